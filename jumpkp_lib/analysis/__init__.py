@@ -1,0 +1,1 @@
+"""Measures and exports made from a track."""

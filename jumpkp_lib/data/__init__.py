@@ -1,0 +1,1 @@
+"""Labelled photos: one sample type and a reader for each layout."""

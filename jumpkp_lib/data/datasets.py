@@ -1,0 +1,53 @@
+"""Recognising a data set's layout, and checking it before any long run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from ..io.files import PathLike
+from ..io.photos import photo_size
+from .coco import read_coco
+from .jump_broadcast import read_jump_broadcast
+from .lsp import read_lsp
+from .sample import Sample
+
+
+def read_dataset(path: PathLike) -> list[Sample]:
+    """Read a jump-broadcast, LSP or LSP-extended folder, or a COCO keypoint file or the folder that holds it."""
+    path = Path(path)
+    files = [path] if path.is_file() else sorted(path.glob("*.json"))
+    if (path / "keypoints").is_dir():
+        samples = read_jump_broadcast(path)
+    elif (path / "joints.mat").exists():
+        samples = read_lsp(path)
+    elif len(files) == 1:
+        samples = read_coco(files[0])
+    elif files:
+        raise InputError(f"{path} holds several JSON files; name the one with the COCO keypoints")
+    else:
+        raise InputError(f"{path}: found no keypoints/ folder (jump-broadcast), joints.mat (LSP) or JSON file (COCO)")
+    if not samples:
+        raise InputError(f"{path}: there is no labelled person in it")
+    return samples
+
+
+def check(samples: Sequence[Sample]) -> list[str]:
+    """A sentence for every unreadable picture, wrong mask, misplaced label, and athlete in two subsets."""
+    problems, subsets = [], {}
+    for sample in samples:
+        try:
+            size = np.array(photo_size(sample.path))
+            if np.isfinite(sample.joints).any() and not ((sample.joints >= 0) & (sample.joints < size)).all(1).any():
+                problems.append(f"{sample.source}: every joint lies outside the {size[0]} x {size[1]} picture")
+        except InputError as error:
+            problems.append(f"{sample.source}: {error}")
+        try:
+            if sample.mask:
+                sample.mask.read()
+        except InputError as error:
+            problems.append(f"{sample.source}: {error}")
+        if subsets.setdefault(sample.athlete, sample.subset) != sample.subset:
+            problems.append(f"{sample.source}: athlete {sample.athlete!r} is also in {subsets[sample.athlete]}")
+    return problems

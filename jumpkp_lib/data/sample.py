@@ -1,0 +1,110 @@
+"""The one type that every data set is read into."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..body import JOINTS, MASK_LABELS, box_around
+from ..errors import InputError
+from ..geometry.figure import Figure
+from ..io.files import content_key
+from ..io.photos import opened, read_photo
+
+SUBSETS = ("train", "val", "test")
+#: A mask file's value is this many times the part's label.
+MASK_STEP = 10
+
+
+@dataclass(frozen=True)
+class MaskFile:
+    """A PNG of part labels whose first pixel lies at ``origin``; ``size`` is the (width, height) it must have."""
+
+    path: Path
+    origin: tuple[int, int] = (0, 0)
+    size: tuple[float, float] | None = None
+
+    def read(self) -> np.ndarray:
+        """The labels, 0 to 14."""
+        with opened(self.path) as image:
+            values = np.asarray(image)
+        if values.ndim == 3:
+            if (values[..., :3] != values[..., :1]).any():
+                raise InputError(f"{self.path}: a mask has one channel of labels, but this one is in colour")
+            values = values[..., 0]
+        if self.size and np.abs(np.subtract(values.shape[::-1], self.size)).max() > 1:
+            found, wanted = (f"{w:g} x {h:g}" for w, h in (values.shape[::-1], self.size))
+            raise InputError(f"{self.path}: the mask is {found}, but its box is {wanted}")
+        labels = values // MASK_STEP
+        unknown = (labels * MASK_STEP != values) | (labels > len(MASK_LABELS))
+        if unknown.any():
+            raise InputError(
+                f"{self.path}: unknown labels {np.unique(values[unknown])[:8].tolist()}; masks hold 0, 10, 20 ... 140"
+            )
+        return labels.astype(np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One labelled person on one photo. ``joints`` is (20, 2), NaN where there is no label."""
+
+    name: str
+    path: Path
+    joints: np.ndarray
+    box: np.ndarray
+    athlete: str
+    subset: str = "train"
+    hidden: np.ndarray = field(default_factory=lambda: np.zeros(len(JOINTS), bool))
+    model_labelled: np.ndarray = field(default_factory=lambda: np.zeros(len(JOINTS), bool))
+    mask: MaskFile | None = None
+    slow_motion: bool = False
+    #: The labels are known to exchange left and right now and then.
+    noisy_sides: bool = False
+    #: The label file and row, for messages.
+    source: str = ""
+
+    def picture(self) -> np.ndarray:
+        """The photo."""
+        return read_photo(self.path)
+
+    def figure(self) -> Figure:
+        """The geometry that answers queries with true points."""
+        return Figure(self.joints, self.mask.read(), self.mask.origin) if self.mask else Figure(self.joints, None)
+
+    def key(self) -> str:
+        """Changes whenever the photo, a label or the mask does."""
+        mask = (self.mask.path, self.mask.origin) if self.mask else ()
+        return content_key(self.path, self.joints, self.hidden, self.box, *mask)
+
+
+def joint_box(joints: np.ndarray) -> np.ndarray:
+    """The box that a model is given for a labelled person; NaN without labels."""
+    return box_around(joints) if np.isfinite(joints).any() else np.full(4, np.nan)
+
+
+def subset(samples: Sequence[Sample], name: str, limit: int | None = None) -> list[Sample]:
+    """The samples of one subset; with a limit, that many spread evenly through it."""
+    chosen = [sample for sample in samples if sample.subset == name]
+    if limit is None or limit >= len(chosen):
+        return chosen
+    return [chosen[i] for i in np.linspace(0, len(chosen) - 1, limit).astype(int)]
+
+
+def split_by_athlete(samples: Sequence[Sample], shares: Sequence[float] = (0.8, 0.2, 0.0), seed: int = 0) -> list[Sample]:
+    """Deal whole athletes to train, val and test, each to the subset that is furthest below its share."""
+    athletes, counts = np.unique([sample.athlete for sample in samples], return_counts=True)
+    filled, subsets = np.zeros(len(SUBSETS)), {}
+    wanted = np.asarray(shares, float)
+    for index in np.random.default_rng(seed).permutation(len(athletes)):
+        choice = int(np.argmin(np.where(wanted > 0, filled / np.maximum(wanted, 1e-9), np.inf)))
+        filled[choice] += counts[index]
+        subsets[athletes[index]] = SUBSETS[choice]
+    return [replace(sample, subset=subsets[sample.athlete]) for sample in samples]
+
+
+def data_hash(samples: Sequence[Sample]) -> str:
+    """One hash of all the photos, labels and masks."""
+    return content_key(*(sample.key() for sample in samples))

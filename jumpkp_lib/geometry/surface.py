@@ -1,0 +1,111 @@
+"""A body as a few cross-sections a part, from which any query follows by interpolation."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..body import BENDS, HEAD, JOINTS, OPPOSITE_JOINT, OPPOSITE_PART, PARTS, P, axes
+from ..errors import InputError
+from ..queries import FIRST_JOINT, HEAD_EXTENSION, Queries
+
+STATIONS = 9
+#: (part, station, left edge / axis / right edge). The head's sections are diameters that go through half a turn.
+SECTIONS = (len(PARTS), STATIONS, 3)
+_HANDS = [P["left_hand"], P["right_hand"]]
+
+
+class Points(NamedTuple):
+    """Answers to queries: ``xy`` is NaN where a point was not found.
+
+    ``confidence`` is the default model's probability that the point lies within 0.2 torso lengths of the truth.
+    """
+
+    xy: np.ndarray
+    confidence: np.ndarray
+
+
+def section_queries() -> Queries:
+    """The queries whose answers, reshaped to `SECTIONS`, are a body's cross-sections."""
+    mesh = np.meshgrid(np.arange(len(PARTS)), np.linspace(0, 1, STATIONS), [-1.0, 0.0, 1.0], indexing="ij")
+    part, along, across = (a.ravel() for a in mesh)
+    head = part == HEAD
+    return Queries(part, np.where(head, (along + (across < 0)) / 2, along), np.where(head, np.abs(across), across))
+
+
+def station_frames(joints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From joints (..., 20, 2) alone: each station's axis point and the direction to its right, (..., 18, 9, 2)."""
+    ends = axes(joints) @ np.array([1, 1j])
+    start, axis = ends[..., :1], ends[..., 1:] - ends[..., :1]
+    along = np.tile(np.linspace(0, 1, STATIONS), (len(PARTS), 1))
+    turn = np.angle(axis) + np.pi / 2 + 0 * along
+    bend = np.angle(axis[..., BENDS + 1, :] * np.conj(axis[..., BENDS - 1, :]))
+    turn[..., BENDS, :] = turn[..., BENDS - 1, :] + along[BENDS] * bend
+    turn[..., HEAD, :] += np.pi / 2 - np.pi * along[HEAD]
+    along[HEAD], along[_HANDS] = 1, 2 * along[_HANDS]
+    centre = start + along * axis
+    return np.stack([centre.real, centre.imag], -1), np.stack([np.cos(turn), np.sin(turn)], -1)
+
+
+def typical_sections(centre: np.ndarray, right: np.ndarray, half_widths: np.ndarray) -> np.ndarray:
+    """Cross-sections (..., 18, 9, 3, 2) on `station_frames`, with half-widths (..., 18, 9) in pixels."""
+    return centre[..., None, :] + (half_widths[..., None] * np.array([-1, 0, 1]))[..., None] * right[..., None, :]
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """A body in the picture. The last axis of ``joints`` (20, 3) and ``sections`` is x, y and confidence.
+
+    Both may have leading axes, such as frames. ``sections`` is None where only the joints were looked for.
+    """
+
+    joints: np.ndarray
+    sections: np.ndarray | None = None
+
+    @classmethod
+    def nobody(cls, outlines: bool = True) -> Surface:
+        """The answer for a picture without a person."""
+        missing = np.array([np.nan, np.nan, 0.0])
+        return cls(np.tile(missing, (len(JOINTS), 1)), np.tile(missing, (*SECTIONS, 1)) if outlines else None)
+
+    @property
+    def found(self) -> np.ndarray:
+        """Whether there is a person."""
+        return np.isfinite(self.joints[..., 0]).any(-1)
+
+    def __getitem__(self, frames: int | slice | np.ndarray) -> Surface:
+        return Surface(self.joints[frames], None if self.sections is None else self.sections[frames])
+
+    def unmirrored(self) -> Surface:
+        """A body that was seen in a mirrored crop, under the names that it has in the picture."""
+        if self.sections is None:
+            return Surface(self.joints[OPPOSITE_JOINT])
+        sections = self.sections[OPPOSITE_PART, :, ::-1]
+        sections[HEAD] = sections[HEAD, ::-1]
+        return Surface(self.joints[OPPOSITE_JOINT], sections)
+
+    def points(self, queries: Queries) -> Points:
+        """Answer any number of queries."""
+        if (queries.part == HEAD_EXTENSION).any():
+            raise InputError("this model addresses the head by angle: ask for part 'head'")
+        is_joint, leading = queries.is_joint, self.joints.shape[:-2]
+        values = np.empty((*leading, len(queries), 3))
+        values[..., is_joint, :] = self.joints[..., queries.part[is_joint] - FIRST_JOINT, :]
+        if not is_joint.all():
+            if self.sections is None:
+                raise InputError("only the joints were tracked: track again with outlines to get other points")
+            part, along, across = (a[~is_joint] for a in (queries.part, queries.along, queries.across))
+            behind = (part == HEAD) & (along > 0.5)
+            along, across = np.where(part == HEAD, 2 * along - behind, along), np.where(behind, -across, across)
+            station = np.minimum((along * (STATIONS - 1)).astype(int), STATIONS - 2)
+            s, t = (along * (STATIONS - 1) - station)[:, None], np.abs(across)[:, None]
+            axis = (part * STATIONS + station) * 3 + 1
+            flat = self.sections.reshape(*leading, -1, 3)
+            centre, edge = (
+                (1 - s) * flat.take(line, -2) + s * flat.take(line + 3, -2)
+                for line in (axis, axis + np.sign(across).astype(int))
+            )
+            values[..., ~is_joint, :] = (1 - t) * centre + t * edge
+        return Points(values[..., :2], values[..., 2])

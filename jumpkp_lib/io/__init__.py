@@ -1,0 +1,1 @@
+"""Photos, clips, tables and downloads, as they come."""

@@ -1,0 +1,70 @@
+"""Atomic writes, content hashes and the cache folder."""
+
+import hashlib
+import os
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from platformdirs import user_cache_path
+
+PathLike = str | os.PathLike[str]
+
+
+def cache_folder() -> Path:
+    """Where downloads and resumable work are kept: ``JUMPKP_CACHE``, or the user's cache folder."""
+    return Path(os.environ.get("JUMPKP_CACHE") or user_cache_path("jumpkp"))
+
+
+@contextmanager
+def atomic(path: PathLike) -> Iterator[Path]:
+    """A scratch path with the same ending, which replaces ``path`` only if the block finishes."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{secrets.token_hex(4)}{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> Path:
+    """Write UTF-8 text atomically."""
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+    return Path(path)
+
+
+def file_hash(path: PathLike) -> str:
+    """SHA-256 of a file's bytes."""
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def content_key(*items: object) -> str:
+    """A cache key: paths count by their file's bytes, arrays by their values, anything else by its ``repr``."""
+    digest = hashlib.sha256()
+    for item in items:
+        if isinstance(item, np.ndarray):
+            digest.update(np.ascontiguousarray(item).tobytes())
+        else:
+            digest.update((file_hash(item) if isinstance(item, Path) else repr(item)).encode())
+        digest.update(b"\0")
+    return digest.hexdigest()[:32]
+
+
+def cached_file(name: str, write: Callable[[Path], object]) -> Path:
+    """The cache's file of this name, which ``write`` makes if it is not there."""
+    path = cache_folder() / name
+    if not path.exists():
+        with atomic(path) as scratch:
+            write(scratch)
+    return path
+
+
+def cached_array(kind: str, key: str, make: Callable[[], np.ndarray]) -> np.ndarray:
+    """The array stored under this key, made first if need be."""
+    return np.load(cached_file(f"{kind}/{key}.npy", lambda path: np.save(path, make())))

@@ -1,0 +1,78 @@
+"""The small tables that users write: queries, boxes and phases."""
+
+import unicodedata
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+import pandas as pd
+
+from ..body import HEAD, JOINTS
+from ..errors import InputError, index_of
+from ..queries import FIRST_JOINT, PART_NAMES, Queries
+from .files import PathLike
+from .tables import read_table, write_table
+
+PHASES = ("regular", "out_of_balance", "fall")
+
+
+def read_queries(path: PathLike) -> Queries:
+    """Read ``point,part,along,across``. A row without along and across is the joint named in part, or in point."""
+    table = read_table(path, ("point", "part", "along", "across"))
+    if not len(table):
+        raise InputError(f"{path}: there is no query under the header")
+    names, parts = np.array(table.text("point")), table.text("part")
+    along, across = table.numbers("along", "across", blanks=True).T
+    is_joint = np.isnan(along)
+    table.refuse(names == "", "the point has no name")
+    table.refuse_repeats("point", names)
+    table.refuse(is_joint != np.isnan(across), "give both along and across, or neither for a joint")
+    codes = np.empty(len(table), int)
+    for i, part in enumerate(parts):
+        with table.row(i):
+            codes[i] = FIRST_JOINT + index_of(part or str(names[i]), JOINTS, "joint") if is_joint[i] else index_of(part, PART_NAMES, "part")
+    table.refuse((along < 0) | (along > 1), "along must lie between 0 and 1")
+    table.refuse(np.abs(across) > 1, "across must lie between -1 and 1")
+    table.refuse((codes == HEAD) & (across < 0), "on the head, across must lie between 0 and 1")
+    return Queries(codes, np.nan_to_num(along), np.nan_to_num(across), names)
+
+
+def query_table(queries: Queries) -> pd.DataFrame:
+    """The queries as the columns of a query file."""
+    along, across = (np.where(queries.is_joint, np.nan, values) for values in (queries.along, queries.across))
+    part = np.array([*PART_NAMES, *JOINTS])[queries.part]
+    return pd.DataFrame({"point": queries.names, "part": part, "along": along, "across": across})
+
+
+def write_queries(path: PathLike, queries: Queries) -> Path:
+    """Write a query file."""
+    return write_table(path, query_table(queries), float_format="%.6g")
+
+
+def named_queries(points: PathLike) -> Queries:
+    """``"joints"``, ``"grid"`` (the joints and the evaluation grid) or a query file."""
+    if points == "joints":
+        return Queries.joints()
+    return Queries.joints() + Queries.grid() if points == "grid" else read_queries(points)
+
+
+def source_key(name: PathLike) -> tuple[str, ...]:
+    """A file's name or path in the form in which box files are matched: any slashes, any letter case."""
+    return PureWindowsPath(unicodedata.normalize("NFC", str(name)).casefold()).parts
+
+
+def read_boxes(path: PathLike) -> dict[tuple[str, ...], np.ndarray]:
+    """Read ``source,x,y,width,height`` into boxes by `source_key`."""
+    table = read_table(path, ("source", "x", "y", "width", "height"))
+    boxes, keys = table.numbers("x", "y", "width", "height"), [source_key(name) for name in table.text("source")]
+    table.refuse(np.array([not key for key in keys]), "the box has no source")
+    table.refuse((boxes[:, 2:] <= 0).any(1), "width and height must be above 0")
+    table.refuse_repeats("source", keys)
+    return dict(zip(keys, boxes, strict=True))
+
+
+def read_phases(path: PathLike) -> dict[tuple[str, int], str]:
+    """Read ``clip,frame,phase``, where a phase is one of `PHASES`."""
+    table = read_table(path, ("clip", "frame", "phase"))
+    keys = list(zip(table.text("clip"), table.numbers("frame", whole=True)[:, 0].astype(int).tolist(), strict=True))
+    table.refuse_repeats("frame", keys)
+    return {key: PHASES[index] for key, index in zip(keys, table.choices("phase", PHASES), strict=True)}

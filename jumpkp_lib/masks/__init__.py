@@ -1,0 +1,1 @@
+"""Body-part masks for labelled photos."""

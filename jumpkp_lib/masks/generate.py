@@ -1,0 +1,52 @@
+"""Masks for a whole data set: made once per photo and label, scored, and sorted out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+from PIL import Image
+from tqdm.auto import tqdm
+
+from ..data.sample import MASK_STEP, MaskFile, Sample
+from ..io.files import cached_file, content_key
+from .divide import MIN_QUALITY, quality
+
+
+class Segmenter(Protocol):
+    """Makes a part mask as large as the sample's photo. ``key`` names its weights and settings."""
+
+    key: str
+
+    def __call__(self, sample: Sample) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Masked:
+    """A sample with its mask, the mask's quality score, and the hash under which a review of it is kept."""
+
+    sample: Sample
+    quality: float
+    key: str
+
+
+def _masked(sample: Sample, segmenter: Segmenter) -> Masked:
+    mask = sample.mask
+    if mask is None:
+        name = f"masks/{content_key(sample.path, sample.joints.round(1), sample.hidden, segmenter.key)}.png"
+        mask = MaskFile(cached_file(name, lambda path: Image.fromarray(segmenter(sample) * MASK_STEP).save(path)))
+    labels = mask.read()
+    return Masked(replace(sample, mask=mask), quality(labels, sample.joints - mask.origin), content_key(labels))
+
+
+def generate_masks(samples: Sequence[Sample], segmenter: Segmenter) -> list[Masked]:
+    """Segment the samples that bring no mask. Each is cached as it is made, so a stopped run continues."""
+    return [_masked(sample, segmenter) for sample in tqdm(samples, "masks", leave=False)]
+
+
+def sort_out(masked: Sequence[Masked], reviews: Mapping[str, bool]) -> list[Sample]:
+    """The samples, without the masks that were rejected or, unreviewed, score too low. Joints stay."""
+    return [
+        item.sample if reviews.get(item.key, item.quality >= MIN_QUALITY) else replace(item.sample, mask=None)
+        for item in masked
+    ]

@@ -1,0 +1,1 @@
+"""Networks that find people, joints, silhouettes and arbitrary points."""

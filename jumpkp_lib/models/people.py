@@ -1,0 +1,57 @@
+"""Person boxes from DETR: for a photo, a clip's first frame, and finding a lost athlete again."""
+
+from functools import cache
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ..io.assets import hub_folder
+from .runtime import Network, from_torch
+
+_REPOSITORY, _PERSON, _LONG_SIDE = "facebook/detr-resnet-50", 1, 704
+
+
+def _graph() -> Any:
+    import torch
+    from transformers import DetrForObjectDetection, logging
+
+    from .tensors import normalise
+
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+
+    class Detector(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.detr = DetrForObjectDetection.from_pretrained(hub_folder(_REPOSITORY), attn_implementation="eager")
+
+        def forward(self, picture: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+            found = self.detr(pixel_values=normalise(picture))
+            return found.logits.softmax(-1)[0, :, _PERSON], found.pred_boxes[0]
+
+    return from_torch(Detector(), np.zeros((1, 256, 320, 3), np.uint8), shapes=[(1, -1, -1, 3)])
+
+
+@cache
+def _network() -> Network:
+    return Network(f"people {_REPOSITORY}", _graph)
+
+
+def find_people(picture: np.ndarray, threshold: float = 0.3) -> np.ndarray:
+    """Boxes (N, 4) as x, y, width, height; the most prominent first: large, central and surely a person."""
+    size = np.array(picture.shape[1::-1])
+    step = max(1, size.max() // (4 * _LONG_SIDE))
+    small = np.maximum(size * _LONG_SIDE // size.max(), 32)
+    chance, boxes = _network()(cv2.resize(picture[::step, ::step], small.tolist(), interpolation=cv2.INTER_AREA)[None])
+    chance, centres, sides = chance[chance > threshold], *np.split(boxes[chance > threshold].astype(float), 2, axis=1)
+    boxes = np.hstack([(centres - sides / 2) * size - 0.5, sides * size])
+    prominence = chance * np.hypot(*boxes[:, 2:].T) * (1 - 0.8 * np.hypot(*(centres - 0.5).T))
+    return boxes[list(cv2.dnn.NMSBoxes(boxes.tolist(), prominence.tolist(), 0.0, 0.7))].reshape(-1, 4)
+
+
+def box_at(boxes: np.ndarray, point: np.ndarray) -> np.ndarray | None:
+    """The box that a click means: of those that hold it, the one whose centre is nearest."""
+    offsets = np.abs(point - boxes[:, :2] - boxes[:, 2:] / 2)
+    distances = np.where((offsets <= 0.6 * boxes[:, 2:]).all(1), np.hypot(*offsets.T), np.inf)
+    return boxes[distances.argmin()] if np.isfinite(distances).any() else None

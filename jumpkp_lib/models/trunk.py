@@ -1,0 +1,111 @@
+"""The pretrained pose trunk (BlazePose heavy): one crop in, landmarks and feature maps out."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from ..body import JOINTS, body_size, tilt
+from ..geometry.crop import Crop
+from ..io.assets import TRUNK_HASH, trunk_file
+from .runtime import Network, ov, read_graph
+
+SIZE = 256
+#: (channels, side) of the maps: the heatmap layer's input, a deep stage, and the silhouette decoder.
+MAPS = ((48, 64), (160, 16), (8, 128))
+#: Per joint: x and y from the heatmap, x and y from the regressor, heatmap peak, visibility, presence.
+CUES = 7
+
+_LEFT = {"shoulder": [11], "elbow": [13], "wrist": [15], "hand": [17, 19], "hip": [23], "knee": [25],
+         "ankle": [27], "heel": [29], "toe": [31]}  # fmt: skip
+_EARS, _SHOULDERS, _HIP_CENTRE, _UP = [7, 8], [11, 12], 33, 34
+
+
+def _joint_weights() -> np.ndarray:
+    """Our joints as means of MediaPipe's landmarks, in which a right landmark follows its left one."""
+    weights = np.zeros((len(JOINTS), 39), np.float32)
+    weights[0, _EARS], weights[1, _EARS], weights[1, _SHOULDERS] = 0.5, 0.2, 0.3
+    for row, name in zip(weights[2:], JOINTS[2:], strict=True):
+        side, _, kind = name.partition("_")
+        row[np.add(_LEFT[kind], side == "right")] = 1 / len(_LEFT[kind])
+    return weights
+
+
+_WEIGHTS = _joint_weights()
+
+
+@dataclass(frozen=True, eq=False)
+class Pass:
+    """One run of the trunk. ``cues`` (20, `CUES`) is in crop pixels; ``maps`` last until the trunk's next run."""
+
+    crop: Crop
+    cues: np.ndarray
+    maps: tuple[np.ndarray, ...]
+    #: The crop that the network would have liked: hips in the middle, body upright.
+    upright: Crop
+
+    @property
+    def joints(self) -> np.ndarray:
+        """The trunk's own joints in the picture, with the sides as the crop shows them."""
+        return self.crop.to_picture(self.cues[:, :2])
+
+
+def _graph(maps: int) -> ov.Model:
+    graph = read_graph(trunk_file())
+    convolutions = [op for op in graph.get_ordered_ops() if op.get_type_name() == "Convolution"]
+    # Each map is the input of the one convolution that has these (channels in, channels out, side).
+    inputs = {(op.input_value(0).shape[1], *list(op.output(0).shape)[1:3]): op.input_value(0) for op in convolutions}
+    taps = [inputs[48, 39, 64], inputs[160, 48, 16]]
+    taps.append([op for op in graph.get_ordered_ops() if op.get_type_name() == "Interpolate"][-1].input_value(0))
+    outputs = [graph.output(name).get_node().input_value(0) for name in ("Identity", "Identity_3")]
+    steps = ov.preprocess.PrePostProcessor(ov.Model([*outputs, *taps[:maps]], graph.get_parameters()))
+    steps.input().tensor().set_element_type(ov.Type.u8)
+    steps.input().preprocess().convert_element_type(ov.Type.f32).scale(255.0)
+    return steps.build()
+
+
+@cache
+def _network(maps: int) -> Network:
+    return Network(f"trunk {TRUNK_HASH} {maps}", lambda: _graph(maps))
+
+
+def _sigmoid(x: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(x / 2)
+
+
+def _sharpen(xy: np.ndarray, heatmaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Move each landmark to the centre of the heat around it, the more the hotter it is there."""
+    cells = np.clip(np.floor(xy / 4).astype(int)[:, :, None] + np.arange(-3, 4), 0, 63)
+    heat = _sigmoid(heatmaps[cells[:, 1, :, None], cells[:, 0, None, :], np.arange(len(xy))[:, None, None]])
+    mass = np.stack([heat.sum(1), heat.sum(2)], 1) + 1e-6
+    peak = heat.max((1, 2))
+    centre = 4 * (mass * cells).sum(-1) / mass.sum(-1)
+    return xy + np.clip(2 * peak, 0, 1)[:, None] * (centre - xy), peak
+
+
+def run_trunk(pixels: np.ndarray, crop: Crop, outlines: bool = False) -> Pass:
+    """Run the trunk on a crop's pixels. The last of `MAPS` is computed only for ``outlines``."""
+    landmarks, heatmaps, *maps = _network(len(MAPS) if outlines else len(MAPS) - 1)(pixels[None])
+    landmarks = landmarks.reshape(39, 5)
+    sharp, peak = _sharpen(landmarks[:, :2], heatmaps[0])
+    cues = _WEIGHTS @ np.column_stack([sharp - 0.5, landmarks[:, :2] - 0.5, peak, _sigmoid(landmarks[:, 3:])])
+    centre, top = crop.to_picture(landmarks[[_HIP_CENTRE, _UP], :2].astype(float) - 0.5)
+    up = top - centre
+    upright = Crop(centre, max(2.5 * float(np.hypot(*up)), 8.0), float(np.degrees(np.arctan2(up[0], -up[1]))))
+    return Pass(crop, cues.astype(np.float32), tuple(maps), upright)
+
+
+def box_crop(box: np.ndarray, rotation: float = 0.0) -> Crop:
+    """The crop for a person of whom only the box (x, y, width, height) is known."""
+    return Crop(box[:2] + box[2:] / 2, 1.25 * float(box[2:].max()), rotation)
+
+
+def aligned_crop(joints: np.ndarray) -> Crop:
+    """The upright crop for labelled joints; where the torso is unlabelled, an unturned one around the rest."""
+    hips = joints[[JOINTS.index("left_hip"), JOINTS.index("right_hip")]]
+    known = hips if np.isfinite(hips).any() else joints
+    centre = np.nanmean(known, axis=0)
+    completed = np.where(np.isnan(joints), centre, joints)
+    completed[1] = np.nanmean(joints[[0, 1, 2, 6]], axis=0) if np.isfinite(joints[[0, 1, 2, 6]]).any() else centre - (0, 1)
+    reach = max(1.15 * np.linalg.norm(completed - centre, axis=1).max(), np.nan_to_num(1.45 * body_size(joints)), 4.0)
+    return Crop(centre, 2.34 * float(reach), -float(tilt(completed)))

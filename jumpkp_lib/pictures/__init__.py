@@ -1,0 +1,1 @@
+"""Overlays and plots. Nothing here paints on the caller's picture."""

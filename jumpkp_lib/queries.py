@@ -1,0 +1,119 @@
+"""Queries name spots on the body: a joint, or a part with ``along`` and ``across``.
+
+``along`` runs from 0 at the end nearer the neck (the heel, for a foot) to 1. ``across`` runs from -1 at the
+left edge to +1 at the right edge, for someone walking along the axis on the screen. On the head, ``along``
+is the fraction of a counterclockwise turn from the direction of the neck, and ``across`` that of the radius.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .body import HEAD, JOINTS, OPPOSITE_JOINT, OPPOSITE_PART, PARTS
+from .errors import InputError, index_of
+
+#: The head addressed like a hand, by the paper's extension method. Not one of the 18 parts.
+HEAD_EXTENSION = len(PARTS)
+PART_NAMES = (*PARTS, "head_extension")
+#: In `Queries.part`, joint ``j`` has the code ``FIRST_JOINT + j``.
+FIRST_JOINT = len(PART_NAMES)
+MAX_QUERIES = 1_000_000
+_OPPOSITE = np.concatenate([OPPOSITE_PART, [HEAD_EXTENSION], FIRST_JOINT + OPPOSITE_JOINT])
+
+
+@dataclass(frozen=True, eq=False)
+class Queries:
+    """Equally long arrays, one entry a query. Build them with the class methods and join them with ``+``."""
+
+    part: np.ndarray
+    along: np.ndarray
+    across: np.ndarray
+    given_names: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        if len(self) > MAX_QUERIES:
+            raise InputError(f"{len(self):,} queries; the limit is {MAX_QUERIES:,}")
+        if not ((self.along >= 0) & (self.along <= 1)).all():
+            raise InputError("along must lie between 0 and 1")
+        if not ((self.across >= np.where(self.part == HEAD, 0, -1)) & (self.across <= 1)).all():
+            raise InputError("across must lie between -1 and 1 (on the head, between 0 and 1)")
+
+    @classmethod
+    def on(cls, part: str, along: ArrayLike = 0.5, across: ArrayLike = 0.0, name: str | None = None) -> Queries:
+        """Points on one part; ``along`` and ``across`` broadcast."""
+        s, t = (a.ravel() for a in np.broadcast_arrays(np.asarray(along, float), np.asarray(across, float)))
+        names = None if name is None else np.array([name] if len(s) == 1 else [f"{name}_{i}" for i in range(len(s))])
+        return cls(np.full(len(s), index_of(part, PART_NAMES, "part")), s, t, names)
+
+    @classmethod
+    def joints(cls, names: Sequence[str] = JOINTS) -> Queries:
+        """The fixed keypoints."""
+        codes = np.array([FIRST_JOINT + index_of(name, JOINTS, "joint") for name in names])
+        return cls(codes, np.zeros(len(codes)), np.zeros(len(codes)))
+
+    @classmethod
+    def grid(cls, head: int = HEAD, lines: int = 5, stations: int = 25) -> Queries:
+        """The paper's evaluation grid: 18 parts x 5 lines x 25 stations = 2,250 points, in that order."""
+        parts = np.where(np.arange(len(PARTS)) == HEAD, head, np.arange(len(PARTS)))
+        mesh = np.meshgrid(parts, np.linspace(-1, 1, lines), np.linspace(0, 1, stations), indexing="ij")
+        part, across, along = (a.ravel() for a in mesh)
+        # A line through the head has two sides too: each takes half a turn.
+        turn = (along * (stations - 1) / stations + (across < 0)) / 2
+        return cls(part, np.where(part == HEAD, turn, along), np.where(part == HEAD, np.abs(across), across))
+
+    @classmethod
+    def random(cls, count: int, rng: np.random.Generator, head: int = HEAD) -> Queries:
+        """Training queries, uniform over parts, along and across."""
+        part = rng.integers(len(PARTS), size=count)
+        part[part == HEAD] = head
+        across = rng.uniform(-1, 1, count)
+        return cls(part, rng.random(count), np.where(part == HEAD, np.abs(across), across))
+
+    @classmethod
+    def join(cls, groups: Sequence[Queries]) -> Queries:
+        """All the groups' queries, in order."""
+        named = any(group.given_names is not None for group in groups)
+        part, along, across = (np.concatenate([getattr(g, f) for g in groups]) for f in ("part", "along", "across"))
+        return cls(part, along, across, np.concatenate([g.names for g in groups]) if named else None)
+
+    def __add__(self, other: Queries) -> Queries:
+        return Queries.join([self, other])
+
+    def __len__(self) -> int:
+        return len(self.part)
+
+    def __getitem__(self, index: Any) -> Queries:
+        index = [index] if isinstance(index, int | np.integer) else index
+        names = None if self.given_names is None else self.given_names[index]
+        return Queries(self.part[index], self.along[index], self.across[index], names)
+
+    @property
+    def is_joint(self) -> np.ndarray:
+        """Which queries are fixed keypoints."""
+        return self.part >= FIRST_JOINT
+
+    @property
+    def part_names(self) -> np.ndarray:
+        """Each query's part; empty for a joint."""
+        return np.array([*PART_NAMES, *[""] * len(JOINTS)])[self.part]
+
+    @property
+    def names(self) -> np.ndarray:
+        """The user's names or, without any, names such as ``left_knee`` and ``torso:0.5:-1``."""
+        if self.given_names is not None:
+            return self.given_names
+        return np.array([
+            JOINTS[part - FIRST_JOINT] if part >= FIRST_JOINT else f"{PART_NAMES[part]}:{along:.4g}:{across:.4g}"
+            for part, along, across in zip(self.part.tolist(), self.along.tolist(), self.across.tolist(), strict=True)
+        ])  # fmt: skip
+
+    def mirrored(self) -> Queries:
+        """The queries that name the same spots in the mirrored picture."""
+        head = self.part == HEAD
+        along = np.where(head, (1 - self.along) % 1, self.along)
+        return Queries(_OPPOSITE[self.part], along, np.where(head, self.across, -self.across), self.given_names)

@@ -1,0 +1,1 @@
+"""Following one athlete through a clip."""

@@ -1,0 +1,1 @@
+"""Fitting the default head and TokenPose."""

@@ -1,0 +1,121 @@
+"""Augmented views of labelled photos, run through the frozen trunk once and kept on disk."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from tqdm.auto import tqdm
+
+from ..body import JOINTS, box_around
+from ..data.sample import Sample
+from ..geometry.crop import Crop
+from ..io.files import cached_file, content_key
+from ..io.photos import read_photo
+from ..models.trunk import CUES, MAPS, SIZE, aligned_crop, box_crop, run_trunk
+
+#: Share of views that are cut as for a stranger, at any rotation, so that confidence learns what a bad crop is.
+_STRAY = 0.15
+_PHOTOS_A_FILE = 50
+_VIEW = np.dtype(
+    [
+        ("photo", "i4"),
+        ("crop", "f8", 5),
+        ("stray", "?"),
+        ("cues", "f4", (len(JOINTS), CUES)),
+        *((f"map{i}", "u1", (channels, side, side)) for i, (channels, side) in enumerate(MAPS)),
+        *((f"range{i}", "f4", (2, channels, 1, 1)) for i, (channels, _) in enumerate(MAPS)),
+    ]
+)
+
+
+def streak(pixels: np.ndarray, length: float, degrees: float) -> np.ndarray:
+    """Motion blur."""
+    kernel = np.zeros((2 * int(length / 2) + 3,) * 2, np.float32)
+    half = length / 2 * np.array([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))])
+    ends = [tuple(np.rint(len(kernel) // 2 + sign * half).astype(int).tolist()) for sign in (-1, 1)]
+    cv2.line(kernel, ends[0], ends[1], (1.0,))
+    return cv2.filter2D(pixels, -1, kernel / kernel.sum())
+
+
+def jitter_colours(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Another exposure, contrast and white balance. Black stays black."""
+    levels = (np.arange(256)[:, None] / 255) ** rng.lognormal(0, 0.25) * rng.lognormal(0, 0.15) * rng.lognormal(0, 0.05, 3)
+    return cv2.LUT(pixels, (255 * levels.clip(0, 1)).astype(np.uint8)[:, None])
+
+
+def augment(picture: np.ndarray, joints: np.ndarray | None, rng: np.random.Generator) -> tuple[np.ndarray, Crop, bool]:
+    """A crop as the tracker or a box might give it, degraded like footage. Without joints, any part of the picture."""
+    stray = joints is None or rng.random() < _STRAY
+    if joints is None:
+        size = np.array(picture.shape[1::-1])
+        base = Crop(size * rng.uniform(0.15, 0.85, 2), size.min() * rng.uniform(0.2, 1.2), rng.uniform(0, 360) * rng.integers(2))
+    else:
+        base = box_crop(box_around(joints), rng.uniform(0, 360)) if stray else aligned_crop(joints)
+    shift, zoom, turn = rng.normal(0, 0.025, 2) * base.width, rng.lognormal(-0.03, 0.1), rng.normal(0, 10)
+    crop = Crop(base.centre + shift, base.width * zoom, base.rotation + turn, bool(rng.integers(2)))
+    pixels = jitter_colours(crop.cut(picture), rng)
+    chance = rng.random(3)
+    if chance[0] < 0.15:
+        side = int(rng.integers(56, 128))
+        pixels = cv2.resize(cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA), (SIZE, SIZE))
+    if chance[1] < 0.15:
+        pixels = streak(pixels, rng.uniform(3, 12), rng.uniform(0, 180))
+    if chance[2] < 0.08:
+        pixels[int(rng.integers(130, 200)) :] = 0
+    return pixels, crop, stray
+
+
+def _encode(photos: Sequence[tuple[Path, np.ndarray | None, int]], seed: list[int]) -> np.ndarray:
+    views, rng = np.zeros(sum(count for *_, count in photos), _VIEW), np.random.default_rng(seed)
+    rows = iter(views)
+    for index, (path, joints, count) in enumerate(photos):
+        picture = read_photo(path)
+        for _, view in zip(range(count), rows, strict=False):
+            pixels, crop, view["stray"] = augment(picture, joints, rng)
+            found = run_trunk(pixels, crop, outlines=True)
+            view["photo"], view["cues"] = index, found.cues
+            view["crop"] = (*crop.centre, crop.width, crop.rotation, crop.mirrored)
+            for i, (values,) in enumerate(found.maps):
+                low = values.min((1, 2), keepdims=True)
+                step = (values.max((1, 2), keepdims=True) - low) / 255 + 1e-9
+                view[f"map{i}"], view[f"range{i}"] = (values - low) / step + 0.5, (low, step)
+    return views
+
+
+@dataclass(frozen=True)
+class View:
+    """One stored pass of the trunk. ``sample`` is None for a picture with nobody in it."""
+
+    sample: Sample | None
+    crop: Crop
+    stray: bool
+    file: np.ndarray
+    row: int
+
+    def arrays(self, maps: int = len(MAPS)) -> dict[str, np.ndarray]:
+        """The cues, and the first maps as bytes with the ranges that `restore` needs."""
+        names = ["cues", *(f"{kind}{i}" for kind in ("map", "range") for i in range(maps))]
+        return {name: self.file[name][self.row] for name in names}
+
+
+def make_views(samples: Sequence[Sample], backgrounds: Sequence[Path], count: int, seed: int = 0) -> list[View]:
+    """``count`` views of each sample (a third as many of noisy ones) and two of each person-free picture.
+
+    A view takes 370 kB in the cache. They are written 50 photos at a time, so a stopped run continues.
+    """
+    photos: list[tuple[Path, np.ndarray | None, int]] = [
+        *((s.path, s.joints, max(1, count // 3) if s.noisy_sides else count) for s in samples),
+        *((path, None, 2) for path in backgrounds),
+    ]
+    owners = [*samples, *[None] * len(backgrounds)]
+    views = []
+    for first in tqdm(range(0, len(photos), _PHOTOS_A_FILE), "views", leave=False):
+        some, seeds = photos[first : first + _PHOTOS_A_FILE], [seed, first]
+        key = content_key("views 1", seeds, *(item for photo in some for item in photo))
+        path = cached_file(f"views/{key}.npy", lambda path: np.save(path, _encode(some, seeds)))  # noqa: B023
+        file = np.asarray(np.load(path, mmap_mode="r"))
+        for row, (photo, (x, y, width, rotation, mirrored), stray) in enumerate(file[["photo", "crop", "stray"]].tolist()):
+            views.append(View(owners[first + photo], Crop(np.array([x, y]), width, rotation, bool(mirrored)), stray, file, row))
+    return views

@@ -1,0 +1,1 @@
+"""Interactive probes for JupyterLab. Each has a still picture for reports."""
