@@ -100,12 +100,13 @@ def body_size(joints: np.ndarray) -> float:
 def tilt(joints: np.ndarray) -> np.ndarray:
     """Degrees by which the torso leans from upright, counterclockwise on screen, in (-180, 180]."""
     neck, hips = np.moveaxis(axes(joints)[..., TORSO, :, :], -2, 0)
-    up = neck - hips
+    shoulders = joints[..., [J["left_shoulder"], J["right_shoulder"]], :].mean(-2)
+    up = np.where(np.isnan(neck), shoulders, neck) - hips
     return np.degrees(np.arctan2(-up[..., 0], -up[..., 1]))
 
 
 def box_around(points: np.ndarray, padding: float = 0.08) -> np.ndarray:
-    """(x, y, width, height) of the points' span, padded by a share of its longer side."""
-    low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
+    """(x, y, width, height) of the points' span, padded by a share of its longer side. NaN without points."""
+    low, high = np.fmin.reduce(points), np.fmax.reduce(points)
     margin = padding * (high - low).max()
     return np.concatenate([low - margin, high - low + 2 * margin])

@@ -8,13 +8,13 @@ import pandas as pd
 from PIL import Image
 from tqdm.auto import tqdm
 
-from ..body import JOINTS
+from ..body import JOINTS, box_around
 from ..errors import InputError
 from ..io.files import PathLike, atomic, write_text
 from ..io.photos import write_photo
 from ..io.tables import as_text, read_table, write_table
 from ..io.video import VIDEO_SUFFIXES, Clip
-from .sample import MASK_STEP, SUBSETS, MaskFile, Sample, joint_box
+from .sample import MASK_STEP, SUBSETS, MaskFile, Sample
 
 _SHORT = [name if "_" not in name else name[0] + name.partition("_")[2][:3] for name in JOINTS]
 _JOINT_COLUMNS = [f"{name}_{field}" for name in _SHORT for field in "xys"]
@@ -71,7 +71,7 @@ def read_jump_broadcast(folder: PathLike) -> list[Sample]:
                     name,
                     root / "annotated_frames" / events[i] / f"{name}.jpg",
                     joints,
-                    joint_box(joints) if box is None else box,
+                    box_around(joints) if box is None else box,
                     athletes[i] or name,
                     subset,
                     model_labelled=model_labelled.get(name, np.zeros(len(JOINTS), bool)),

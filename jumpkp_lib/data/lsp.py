@@ -6,10 +6,10 @@ import numpy as np
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
-from ..body import JOINTS, J
+from ..body import JOINTS, J, box_around
 from ..errors import InputError
 from ..io.files import PathLike
-from .sample import SUBSETS, Sample, joint_box
+from .sample import SUBSETS, Sample
 
 _ORDER = [
     J[name]
@@ -41,7 +41,7 @@ def read_lsp(folder: PathLike) -> list[Sample]:
         joints, hidden = np.full((len(JOINTS), 2), np.nan), np.zeros(len(JOINTS), bool)
         joints[_ORDER] = np.where((flag | (not extended))[:, None], rows[:, :2] - 0.5, np.nan)
         hidden[_ORDER] = flag & (not extended)
-        box = joint_box(joints)
+        box = box_around(joints)
         joints[J["head"]] = joints[[J["head"], J["neck"]]].mean(0)
         subset = SUBSETS[int(np.searchsorted((8000, 9000) if extended else (1000, 1500), index, "right"))]
         if extended and flag.sum() < (len(flag) if subset == "val" else 2):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..body import JOINTS, MASK_LABELS, box_around
+from ..body import JOINTS, MASK_LABELS
 from ..errors import InputError
 from ..geometry.figure import Figure
 from ..io.files import content_key
@@ -78,11 +78,6 @@ class Sample:
         """Changes whenever the photo, a label or the mask does."""
         mask = (self.mask.path, self.mask.origin) if self.mask else ()
         return content_key(self.path, self.joints, self.hidden, self.box, *mask)
-
-
-def joint_box(joints: np.ndarray) -> np.ndarray:
-    """The box that a model is given for a labelled person; NaN without labels."""
-    return box_around(joints) if np.isfinite(joints).any() else np.full(4, np.nan)
 
 
 def subset(samples: Sequence[Sample], name: str, limit: int | None = None) -> list[Sample]:

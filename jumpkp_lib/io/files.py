@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
+from ..errors import InputError
+
 PathLike = str | os.PathLike[str]
 
 
@@ -40,8 +42,11 @@ def write_text(path: PathLike, text: str) -> Path:
 
 def file_hash(path: PathLike) -> str:
     """SHA-256 of a file's bytes."""
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    try:
+        with open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
 
 
 def content_key(*items: object) -> str:

@@ -10,7 +10,7 @@ from tqdm.auto import tqdm
 
 from ..data.sample import MASK_STEP, MaskFile, Sample
 from ..io.files import cached_file, content_key
-from .divide import MIN_QUALITY, quality
+from ..geometry.divide import MIN_QUALITY, quality
 
 
 class Segmenter(Protocol):

@@ -12,7 +12,7 @@ from ..data.sample import Sample
 from ..geometry.crop import Crop
 from ..io.assets import hub_folder
 from ..models.tensors import best_device, normalise
-from .divide import divide
+from ..geometry.divide import divide
 
 #: SAM's outlines run slightly inside people's, so a logit a little under zero still counts.
 _THRESHOLD = -0.5

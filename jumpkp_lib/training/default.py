@@ -20,13 +20,9 @@ from ..models.head import Head
 from ..models.stored import fill, read_model, save_model
 from ..models.trunk import MAPS
 from .loop import Batch, Schedule, fit, process
-from .views import View, make_views
+from .views import View, make_views, restore, stack
 
-
-def restore(batch: Batch, index: int, rows: Tensor | slice = slice(None)) -> Tensor:
-    """One of the trunk's maps, from its stored bytes."""
-    low, step = batch[f"range{index}"][rows].unbind(1)
-    return batch[f"map{index}"][rows].float().mul_(step).add_(low)
+SHIPPED_SCHEDULE = Schedule(steps=10_000, batch=32, rate=2e-3, weight_decay=0.05, ema=0.998)
 
 
 def _mean(values: Tensor, weights: Tensor) -> Tensor:
@@ -150,8 +146,7 @@ def train_head(
         head = fill(Head(**header["config"]), weights, start)
     else:
         head = Head()
-        some = [view.arrays() for view in stored[:: max(1, len(stored) // 64)]]
-        batch = {name: torch.from_numpy(np.stack([arrays[name] for arrays in some])) for name in some[0]}
+        batch = stack(stored)
         fine, deep, sharp = (restore(batch, index) for index in range(len(MAPS)))
         for sampler, maps in ((head.joints.fine, fine), (head.joints.deep, deep), (head.outlines.fine, fine), (head.outlines.sharp, sharp)):
             sampler.calibrate(maps)

@@ -45,6 +45,11 @@ class Schedule:
         return self.rate * min(1, (step + 1) / (0.03 * self.steps)) * (1 + math.cos(math.pi * step / self.steps)) / 2
 
 
+def collate(examples: list[dict[str, np.ndarray]]) -> Batch:
+    """Examples as one batch."""
+    return {name: torch.from_numpy(np.stack([example[name] for example in examples])) for name in examples[0]}
+
+
 class _Batches(Dataset[Batch]):
     """A batch depends on the seed and the step alone, so neither a restart nor more processes change it."""
 
@@ -52,8 +57,7 @@ class _Batches(Dataset[Batch]):
         self.draw, self.seed, self.rows = draw, seed, rows
 
     def __getitem__(self, step: int) -> Batch:
-        examples = [self.draw(np.random.default_rng([self.seed, step, row])) for row in self.rows]
-        return {name: torch.from_numpy(np.stack([example[name] for example in examples])) for name in examples[0]}
+        return collate([self.draw(np.random.default_rng([self.seed, step, row])) for row in self.rows])
 
 
 def process() -> tuple[int, int]:

@@ -6,14 +6,17 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from torch import Tensor
 from tqdm.auto import tqdm
 
 from ..body import JOINTS, box_around
+from ..data.degrade import jitter_colours, streak
 from ..data.sample import Sample
 from ..geometry.crop import Crop
 from ..io.files import cached_file, content_key
 from ..io.photos import read_photo
 from ..models.trunk import CUES, MAPS, SIZE, aligned_crop, box_crop, run_trunk
+from .loop import Batch, collate
 
 #: Share of views that are cut as for a stranger, at any rotation, so that confidence learns what a bad crop is.
 _STRAY = 0.15
@@ -28,21 +31,6 @@ _VIEW = np.dtype(
         *((f"range{i}", "f4", (2, channels, 1, 1)) for i, (channels, _) in enumerate(MAPS)),
     ]
 )
-
-
-def streak(pixels: np.ndarray, length: float, degrees: float) -> np.ndarray:
-    """Motion blur."""
-    kernel = np.zeros((2 * int(length / 2) + 3,) * 2, np.float32)
-    half = length / 2 * np.array([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))])
-    ends = [tuple(np.rint(len(kernel) // 2 + sign * half).astype(int).tolist()) for sign in (-1, 1)]
-    cv2.line(kernel, ends[0], ends[1], (1.0,))
-    return cv2.filter2D(pixels, -1, kernel / kernel.sum())
-
-
-def jitter_colours(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Another exposure, contrast and white balance. Black stays black."""
-    levels = (np.arange(256)[:, None] / 255) ** rng.lognormal(0, 0.25) * rng.lognormal(0, 0.15) * rng.lognormal(0, 0.05, 3)
-    return cv2.LUT(pixels, (255 * levels.clip(0, 1)).astype(np.uint8)[:, None])
 
 
 def augment(picture: np.ndarray, joints: np.ndarray | None, rng: np.random.Generator) -> tuple[np.ndarray, Crop, bool]:
@@ -98,6 +86,17 @@ class View:
         """The cues, and the first maps as bytes with the ranges that `restore` needs."""
         names = ["cues", *(f"{kind}{i}" for kind in ("map", "range") for i in range(maps))]
         return {name: self.file[name][self.row] for name in names}
+
+
+def restore(batch: Batch, index: int, rows: Tensor | slice = slice(None)) -> Tensor:
+    """One of the trunk's maps, from its stored bytes."""
+    low, step = batch[f"range{index}"][rows].unbind(1)
+    return batch[f"map{index}"][rows].float().mul_(step).add_(low)
+
+
+def stack(views: Sequence[View], maps: int = len(MAPS)) -> Batch:
+    """A batch of about 64 views, spread over all of them, from which features can be standardised."""
+    return collate([view.arrays(maps) for view in views[:: max(1, len(views) // 64)]])
 
 
 def make_views(samples: Sequence[Sample], backgrounds: Sequence[Path], count: int, seed: int = 0) -> list[View]:

@@ -81,3 +81,10 @@ def quality(mask: np.ndarray, joints: np.ndarray) -> float:
     own = (distance / radius)[np.arange(len(rows)), np.argsort(_LABELS)[mask[rows, columns] - 1]]
     spill = (own[np.isfinite(own)] > 1.7).sum() / len(own)
     return float((mask[y, x] > 0).mean() * max(0.0, 1 - 2.5 * spill))
+
+
+def draw_figure(joints: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """The part mask of a body of typical build on these joints."""
+    rows, columns = np.indices(shape).reshape(2, -1)
+    distance, radius = _distances(np.column_stack([columns, rows]), joints)
+    return divide((distance < radius).any(1).reshape(shape), joints, np.zeros(len(joints), bool))

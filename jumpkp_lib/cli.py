@@ -1,0 +1,137 @@
+"""The command line: a thin layer, which imports the library only once it knows what to do."""
+
+import argparse
+import math
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from . import __version__
+from .errors import InputError
+
+
+def _positive(text: str) -> float:
+    if not 0 < (value := float(text)) < math.inf:
+        raise argparse.ArgumentTypeError("must be above 0")
+    return value
+
+
+def _count(text: str) -> int:
+    return int(_positive(str(int(text))))
+
+
+def _report(problems: Sequence[str]) -> int:
+    for problem in problems:
+        print(f"jumpkp: {problem}", file=sys.stderr)
+    return int(bool(problems))
+
+
+def _run(args: argparse.Namespace) -> int:
+    from .reports.runner import run_notebooks
+
+    problems = run_notebooks(args.numbers, args.out, args.profile, args.data, dict(args.parameter))
+    print(f"Reports: {args.out / 'index.html'}")
+    return _report(problems)
+
+
+def _predict(args: argparse.Namespace) -> int:
+    from .predict import predict
+
+    outcome = predict(args.inputs, args.out, args.points, args.boxes, args.model, not args.no_overlay, args.slow_motion, args.metres_per_pixel)
+    for name in outcome.empty:
+        print(f"{name}: nobody found")
+    print(f"{outcome.finished} file{'s' * (outcome.finished != 1)} in {args.out / 'points.csv'}")
+    return _report(outcome.problems)
+
+
+def _refine(args: argparse.Namespace) -> int:
+    from .tracking.candidates import read_candidates, write_refined
+    from .tracking.kinematic import refine_kinematic
+    from .tracking.path import refine_path
+
+    if args.out.exists() and args.candidates.exists() and args.out.samefile(args.candidates):
+        raise InputError(f"{args.out} is the input and would be overwritten")
+    candidates = read_candidates(args.candidates)
+    gains = (args.k, args.alpha, args.beta, args.gamma)
+    write_refined(args.out, refine_path(candidates) if args.method == "path" else refine_kinematic(candidates, *gains))
+    return 0
+
+
+def _train(args: argparse.Namespace) -> int:
+    from .training.run import train
+
+    train(args.data, args.out, args.model, args.backbone, args.steps, args.batch, args.masks, args.backgrounds, args.start, args.reviews, args.seed)
+    print(f"Model: {args.out}")
+    return 0
+
+
+def _frames(args: argparse.Namespace) -> int:
+    from .data.jump_broadcast import extract_frames
+
+    return _report(extract_frames(args.data, args.videos))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("jumpkp", description="Any point on an athlete's body, in photos and through falls.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, action: object, summary: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        sub.set_defaults(action=action)
+        return sub
+
+    add = command("predict", _predict, "find points in photos, folders and clips").add_argument
+    add("inputs", nargs="+", type=Path, metavar="INPUT")
+    add("--out", required=True, type=Path, metavar="DIR")
+    add("--points", default="joints", metavar="joints|grid|FILE", help="a file has point,part,along,across (default: joints)")
+    add("--boxes", metavar="FILE", help="source,x,y,width,height (default: the most prominent person)")
+    add("--model", metavar="FILE", help="a model that jumpkp trained, or one of the authors' checkpoints")
+    add("--no-overlay", action="store_true", help="write no pictures or videos")
+    add("--slow-motion", type=_positive, default=1.0, metavar="FACTOR", help="4 for a replay at quarter speed")
+    add("--metres-per-pixel", type=_positive, metavar="SCALE", help="for lengths and speeds in metres")
+
+    add = command("run", _run, "turn notebooks into HTML reports").add_argument
+    add("numbers", nargs="*", metavar="NUMBER", help="00 to 07 (default: all)")
+    add("--profile", choices=("quick", "full"), default="quick")
+    add("--data", type=Path, metavar="DIR", help="a data set (default: frames of the sample clip)")
+    add("--out", type=Path, default=Path("reports"), metavar="DIR")
+    add("-p", dest="parameter", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help="set a notebook's parameter")
+
+    add = command("refine", _refine, "merge a detector's candidates from rotated frames").add_argument
+    add("candidates", type=Path, metavar="CANDIDATES", help="frame,point,rotation,x,y,confidence")
+    add("--out", required=True, type=Path, metavar="FILE")
+    add("--method", choices=("kinematic", "path"), default="kinematic")
+    add("--k", type=_count, default=12, help="nearest candidates to average (default: 12)")
+    for gain, default in (("alpha", 1.0), ("beta", 1.0), ("gamma", 0.0)):
+        add(f"--{gain}", type=float, default=default, help=f"filter gain (default: {default:g})")
+
+    add = command("train", _train, "train a model; also under torchrun").add_argument
+    add("data", nargs="+", type=Path, metavar="DATA")
+    add("--out", required=True, type=Path, metavar="FILE.safetensors")
+    add("--model", default="default", help="'default', or a row of the paper's tables such as 'V-A 2 1'")
+    add("--backbone", choices=("hrnet", "patches", "trunk"), default="hrnet", help="for the paper's model")
+    add("--steps", type=_count, help="default: the shipped head's, or the paper's")
+    add("--batch", type=_count, default=32)
+    add("--masks", type=int, metavar="N", help="make at most N masks for each data set (default: all)")
+    add("--backgrounds", type=Path, metavar="DIR", help="person-free photos, for the default model")
+    add("--start", type=Path, metavar="FILE", help="weights to fine-tune")
+    add("--reviews", type=Path, metavar="FILE", help="mask reviews from 01_masks")
+    add("--seed", type=int, default=0)
+
+    add = command("frames", _frames, "extract jump-broadcast's labelled frames from its videos").add_argument
+    add("data", type=Path, metavar="DATA")
+    add("videos", type=Path, metavar="VIDEOS", help="a folder of videos named after their events: 0.mp4, 1.mp4 ...")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    args = _parser().parse_args(arguments)
+    try:
+        return args.action(args)
+    except (InputError, OSError) as error:
+        return _report(str(error).splitlines())
+    except KeyboardInterrupt:
+        _report(["stopped; the same command continues clips, masks and training"])
+        return 130

@@ -1,0 +1,50 @@
+"""The ski paper's scores for a clip's points, and limb directions for labels without a scale."""
+
+import contextlib
+import io
+
+import numpy as np
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from ..body import SEGMENTS, axes
+
+#: The share of its box that a person fills, where there is no outline to take OKS's area from.
+_FILL = 0.53
+
+
+def _coco(frames: int, people: list[dict]) -> COCO:
+    coco = COCO()
+    people = [{"id": i + 1, "category_id": 1, "iscrowd": 0, **person} for i, person in enumerate(people)]
+    coco.dataset = {"images": [{"id": i} for i in range(frames)], "categories": [{"id": 1}], "annotations": people}  # type: ignore[typeddict-item]
+    coco.createIndex()
+    return coco
+
+
+def average_precision(truth: np.ndarray, predicted: np.ndarray, boxes: np.ndarray, sigmas: np.ndarray) -> float:
+    """COCO's keypoint AP in percent, for one person a frame: truth (frames, points, 2), predicted (frames, points, 3)."""
+    labelled, found = np.isfinite(truth[..., :1]), np.isfinite(predicted[..., :1])
+    labels = np.concatenate([np.nan_to_num(truth), 2 * labelled], -1)
+    guesses = np.where(found, predicted, (-1e6, -1e6, 0))
+    people, results = [], []
+    for frame, box in enumerate(boxes):
+        common = {"image_id": frame, "bbox": box.tolist(), "area": _FILL * box[2] * box[3]}
+        if labelled[frame].any():
+            people.append({**common, "keypoints": labels[frame].ravel().tolist(), "num_keypoints": labelled[frame].sum()})
+            if found[frame].any():
+                results.append({**common, "keypoints": guesses[frame].ravel().tolist(), "score": guesses[frame, :, 2].mean()})
+    if not people:
+        return np.nan
+    with contextlib.redirect_stdout(io.StringIO()):
+        evaluation = COCOeval(_coco(len(truth), people), _coco(len(truth), results), "keypoints")
+        evaluation.params.kpt_oks_sigmas = sigmas  # type: ignore[assignment]
+        evaluation.evaluate()
+        evaluation.accumulate()
+        evaluation.summarize()
+    return 100 * float(evaluation.stats[0])
+
+
+def direction_errors(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """Degrees between true and predicted directions of the eight limb segments, from joints (..., 20, 2); 180 if missing."""
+    true, found = (np.diff(axes(joints)[..., SEGMENTS, :, :] @ np.array([1, 1j]))[..., 0] for joints in (truth, predicted))
+    return np.nan_to_num(np.abs(np.angle(found * true.conj(), deg=True)), nan=180.0)

@@ -1,0 +1,62 @@
+"""Any model file as a `Model`, and the athlete in a photo."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError
+from ..geometry.surface import Surface
+from ..io.files import PathLike
+from .default import DefaultModel, default_model
+from .interface import Athlete, Model
+from .people import box_at, find_people
+from .stored import fill, read_model
+
+
+def load_model(path: PathLike | None = None) -> Model:
+    """The shipped model, a ``.safetensors`` file that jumpkp trained, or one of the authors' checkpoints."""
+    if not path:
+        return default_model()
+    if Path(path).suffix.lower() != ".safetensors":
+        from .tokenpose.authors import load_authors_model
+
+        return load_authors_model(path)
+    header, weights = read_model(path)
+    if header["kind"] == "default":
+        return DefaultModel(path)
+    from .tokenpose.model import TokenPoseModel
+    from .tokenpose.network import TokenPose
+
+    return TokenPoseModel(fill(TokenPose(**header["config"]), weights, path))
+
+
+def candidate_boxes(picture: np.ndarray, choice: ArrayLike | None = None) -> np.ndarray:
+    """Where the athlete may be: the most prominent people, the person under a click (x, y), or a given box."""
+    if choice is None:
+        return find_people(picture)[:4]
+    choice, size = np.asarray(choice, float), np.array(picture.shape[1::-1])
+    if choice.shape == (2,):
+        if (box := box_at(find_people(picture, 0.1), choice)) is None:
+            raise InputError(f"found nobody at ({choice[0]:g}, {choice[1]:g}); give a box instead")
+        return box[None]
+    if choice.shape != (4,) or not np.isfinite(choice).all() or (choice[2:] <= 0).any():
+        raise InputError("choose the athlete by a point (x, y) or by a box (x, y, width, height) of some size")
+    if (choice[:2] >= size).any() or (choice[:2] + choice[2:] <= 0).any():
+        raise InputError(f"the box {choice.tolist()} lies outside the {size[0]} x {size[1]} picture")
+    return choice[None]
+
+
+def find_athlete(picture: np.ndarray, choice: ArrayLike | None = None, model: Model | None = None) -> Athlete:
+    """Encode one person of an RGB picture: the most prominent, or the one at a point (x, y) or in a box (x, y, w, h).
+
+    With nobody there, every point of the answer is NaN. The default model decides that for all models.
+    """
+    if not isinstance(picture, np.ndarray) or picture.dtype != np.uint8 or picture.shape[2:] != (3,):
+        raise InputError("a picture is an array (height, width, 3) of RGB bytes, as read_photo gives it")
+    judge = model if isinstance(model, DefaultModel) else default_model()
+    for box in candidate_boxes(picture, choice):
+        body = judge.encode(picture, box)
+        if body.found:
+            return body if model is None or model is judge else model.encode(picture, box)
+    return Surface.nobody()

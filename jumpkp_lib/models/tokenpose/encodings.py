@@ -1,0 +1,80 @@
+"""Section 4.2: a query as keypoint, thickness and angle vectors, or as a point of the normalised pose."""
+
+from functools import cache
+
+import numpy as np
+
+from ...body import BENDS, ENCLOSING, HEAD, JOINTS, J, axes
+from ...errors import InputError
+from ...geometry.divide import draw_figure
+from ...geometry.figure import Figure
+from ...queries import FIRST_JOINT, HEAD_EXTENSION, Queries
+
+#: The lengths of each encoding's vectors.
+VECTORS = {"extension": (len(JOINTS), 3), "angle": (len(JOINTS), 3, 1), "normalised_pose": (2,)}
+_TEMPLATE_SIDE = 420
+_TEMPLATE_LEFT = {"shoulder": (38, 92), "elbow": (92, 92), "wrist": (142, 92), "hand": (162, 92), "hip": (22, 190),
+                  "knee": (22, 272), "ankle": (22, 352), "heel": (16, 366), "toe": (56, 366)}  # fmt: skip
+
+
+def head_of(encoding: str) -> int:
+    """The part code by which an encoding addresses the head."""
+    return HEAD_EXTENSION if encoding == "extension" else HEAD
+
+
+@cache
+def template() -> Figure:
+    """The T-pose of the normalised-pose encoding, seen from the front with the feet turned outwards."""
+    joints = np.zeros((len(JOINTS), 2))
+    joints[J["head"]], joints[J["neck"]] = (0, 50), (0, 76)
+    for kind, (x, y) in _TEMPLATE_LEFT.items():
+        joints[J[f"left_{kind}"]], joints[J[f"right_{kind}"]] = (x, y), (-x, y)
+    joints[:, 0] += (_TEMPLATE_SIDE - 1) / 2
+    return Figure(joints, draw_figure(joints, (_TEMPLATE_SIDE, _TEMPLATE_SIDE)))
+
+
+def fans(joints: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+    """Per elbow and knee: the shares of the upper and lower segment that its fan covers, and half the bend in radians."""
+    ends = axes(joints) @ np.array([1, 1j])
+    joint = ends[BENDS, 0]
+    upper, lower, anchor = ends[BENDS - 1, 0] - joint, ends[BENDS + 1, 1] - joint, anchors @ np.array([1, 1j]) - joint
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values = np.column_stack([(anchor / upper).real, (anchor / lower).real, np.abs(np.angle(-lower / upper)) / 2])
+    return np.clip(np.nan_to_num(values), (0, 0, 1e-6), (1, 1, 1.55))
+
+
+def onto_segments(queries: Queries, fan: np.ndarray) -> Queries:
+    """Elbow and knee queries as the queries of the segment whose axis their ray crosses. The rest stay."""
+    part, along = queries.part.copy(), queries.along.copy()
+    for bend, (upper, lower, half) in zip(BENDS, fan, strict=True):
+        rows = queries.part == bend
+        turned = along[rows]
+        from_joint = 1 - np.tan((1 - np.abs(2 * turned - 1)) * half) / np.tan(half)
+        part[rows] = np.where(turned <= 0.5, bend - 1, bend + 1)
+        along[rows] = np.where(turned <= 0.5, 1 - upper * from_joint, lower * from_joint).clip(0, 1)
+    return Queries(part, along, queries.across)
+
+
+def _normalised_pose(queries: Queries) -> np.ndarray:
+    # Where one part meets the next, the template's cross-section belongs to neither: stay just inside.
+    along = np.where(queries.part == HEAD, queries.along, 0.03 + 0.94 * queries.along)
+    xy = template().points(Queries(queries.part, along, queries.across)).xy
+    return (xy + 0.5) / _TEMPLATE_SIDE
+
+
+def encode(queries: Queries, encoding: str) -> np.ndarray:
+    """The network's input for queries that went through `onto_segments`: the encoding's vectors, side by side."""
+    if (queries.part == (HEAD if encoding == "extension" else HEAD_EXTENSION)).any():
+        raise InputError(f"the {encoding} encoding addresses the head the other way")
+    if encoding == "normalised_pose":
+        return _normalised_pose(queries)
+    by_angle = queries.part == HEAD
+    ends = np.concatenate([ENCLOSING, ENCLOSING[[HEAD]], np.eye(len(JOINTS))[:, None].repeat(2, 1)])
+    assert len(ends) == FIRST_JOINT + len(JOINTS)
+    second = np.where(by_angle, 1, queries.along)[:, None]
+    keypoint = (1 - second) * ends[queries.part, 0] + second * ends[queries.part, 1]
+    across = queries.across
+    # An angle of 0 means "not the head", so the head's own 0 is written as a whole turn.
+    angle = by_angle * np.where(queries.along == 0, 1, queries.along)
+    vectors = np.column_stack([keypoint, np.maximum(-across, 0), 1 - np.abs(across), np.maximum(across, 0), angle])
+    return vectors[:, : sum(VECTORS[encoding])]

@@ -1,0 +1,131 @@
+"""TokenPose behind the interface that all models share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from ...body import BENDS, HEAD, OPPOSITE_JOINT, J, axes
+from ...geometry.crop import Crop
+from ...geometry.surface import Points
+from ...io.files import content_key
+from ...queries import HEAD_EXTENSION, Queries
+from ..default import default_model
+from ..tensors import best_device, normalise
+from ..trunk import run_trunk
+from .encodings import encode, fans, head_of, onto_segments
+from .heatmaps import decode, from_cells
+from .network import INPUT, TokenPose
+
+#: Queries answered at a time, which bounds memory.
+_CHUNK = {"cpu": 768}
+#: Turns queries into the network's input, given the joints (20, 2) and anchors (4, 2) as the network sees them.
+Translate = Callable[[Queries, np.ndarray, np.ndarray], np.ndarray]
+
+
+def input_crop(box: np.ndarray, shape: tuple[int, ...]) -> Crop:
+    """The paper's crop: the box, trimmed to the picture, widened to 3 : 4 and then by a quarter."""
+    corner = np.maximum(box[:2], 0)
+    size = np.maximum(np.minimum(box[2:], np.array(shape[1::-1]) - corner), 2)
+    side = 1.25 * max(size[0], 0.75 * size[1])
+    return Crop(corner + (size - 1) / 2, (side - 1) * INPUT[0] / (INPUT[0] - 1), size=INPUT)
+
+
+def narrowed(crop: Crop) -> Crop:
+    """The 3 : 4 middle of one of the trunk's square crops."""
+    return replace(crop, width=crop.width * INPUT[0] / crop.size[0], size=INPUT)
+
+
+class TokenPoseModel:
+    """A `Model`. With ``flip_test``, each heatmap is averaged with that of the mirrored query in the mirrored crop."""
+
+    def __init__(self, network: TokenPose, flip_test: bool = True, translate: Translate | None = None) -> None:
+        self.device, self.flip_test = best_device(), flip_test
+        self.network = network.to(self.device).eval()
+        self.encoding = network.config["encoding"]
+        self.head = head_of(self.encoding)
+        self.translate = translate or self._translate
+        #: Our own encodings need the pose for elbows and knees alone.
+        self.always_needs_pose = translate is not None
+
+    @cached_property
+    def key(self) -> str:
+        """A hash of the weights and settings."""
+        weights = (tensor.cpu().numpy() for tensor in self.network.state_dict().values())
+        return content_key(self.flip_test, self.always_needs_pose, *weights)
+
+    def _translate(self, queries: Queries, joints: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+        return encode(onto_segments(queries, fans(joints, anchors)), self.encoding)
+
+    def encode(self, picture: np.ndarray, box: np.ndarray) -> "EncodedPicture":
+        """Run the backbone and the image tokens. On the trunk, the athlete is stood upright first."""
+        if self.network.config["backbone"] == "trunk":
+            return self.encode_crop(picture, default_model().stand_upright(picture, box)[0].upright)
+        return self.encode_crop(picture, input_crop(box, picture.shape))
+
+    @torch.inference_mode()
+    def encode_crop(self, picture: np.ndarray, crop: Crop) -> "EncodedPicture":
+        """As `encode`, for a crop of the size that the backbone takes."""
+        crops = [crop, replace(crop, mirrored=True)][: 1 + self.flip_test]
+        if self.network.config["backbone"] == "trunk":
+            maps = [run_trunk(one.cut(picture), one).maps[0].copy() for one in crops]
+            inputs, crop = torch.from_numpy(np.concatenate(maps)).to(self.device), narrowed(crop)
+        else:
+            inputs = normalise(torch.from_numpy(np.stack([one.cut(picture, antialias=False) for one in crops])).to(self.device))
+        return EncodedPicture(self, crop, self.network.remember(inputs))
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedPicture:
+    """An `Athlete`. Its confidence is the heatmap's peak, not a probability."""
+
+    model: TokenPoseModel
+    crop: Crop
+    memory: list[tuple[torch.Tensor, torch.Tensor]]
+
+    @torch.inference_mode()
+    def _answer(self, queries: Queries, joints: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+        encoded = [self.model.translate(queries, joints, anchors)]
+        if self.model.flip_test:
+
+            encoded.append(self.model.translate(queries.mirrored(), joints[OPPOSITE_JOINT] * (-1, 1), np.roll(anchors, 2, 0) * (-1, 1)))
+        rows = torch.tensor(np.stack(encoded), dtype=torch.float32, device=self.model.device)
+        answers = [torch.empty(0, 3, device=rows.device)]
+        for chunk in rows.split(_CHUNK.get(rows.device.type, 8192), 1) if len(queries) else ():
+            heatmaps = self.model.network.heatmaps(self.memory, chunk)
+            answers.append(decode((heatmaps[0] + heatmaps[1].flip(-1)) / 2 if self.model.flip_test else heatmaps[0]))
+        values = torch.cat(answers).cpu().numpy().astype(float)
+        values[:, :2] = self.crop.to_picture(from_cells(values[:, :2]))
+        return np.where(np.isfinite(values).all(1, keepdims=True), values, (np.nan, np.nan, 0))
+
+    @cached_property
+    def _pose(self) -> tuple[np.ndarray, np.ndarray]:
+        """The joints, and each bend's inner edge as its anchor. An elbow's encoding depends on both."""
+        no_anchors = np.full((len(BENDS), 2), np.nan)
+        joints = self._answer(Queries.joints(), np.zeros((len(J), 2)), no_anchors)[:, :2]
+        directions = np.diff(axes(joints) @ np.array([1, 1j]))[:, 0]
+        inner = np.where((directions[BENDS + 1] * directions[BENDS - 1].conj()).imag >= 0, 1.0, -1.0)
+        return joints, self._answer(Queries(BENDS, np.full(len(BENDS), 0.5), inner), joints, no_anchors)[:, :2]
+
+    def _head_by_angle(self, queries: Queries) -> np.ndarray:
+        """For a model that knows the head by extension: read angles off the outline that it draws."""
+        rim = self._answer(Queries.on("head_extension", np.linspace(0, 1, 13), [[-1], [1]]), *self._pose)
+        centre, neck = self._pose[0][[J["head"], J["neck"]]] @ np.array([1, 1j])
+        spokes = rim[:, :2] @ np.array([1, 1j]) - centre
+        turns = -np.angle(spokes * np.conj(neck - centre)) / (2 * np.pi)
+        radius, confidence = (np.interp(queries.along, turns, values, period=1) for values in (np.abs(spokes), rim[:, 2]))
+        xy = centre + queries.across * radius * np.exp(1j * (np.angle(neck - centre) - 2 * np.pi * queries.along))
+        return np.column_stack([xy.real, xy.imag, confidence])
+
+    def points(self, queries: Queries) -> Points:
+        """Answer any number of queries."""
+        indirect = (queries.part == HEAD) & (self.model.head == HEAD_EXTENSION)
+        needs_pose = self.model.always_needs_pose or np.isin(queries.part, BENDS).any()
+        pose = self._pose if needs_pose else (np.zeros((len(J), 2)), np.zeros((len(BENDS), 2)))
+        values = np.empty((len(queries), 3))
+        values[~indirect] = self._answer(queries[~indirect], *pose)
+        if indirect.any():
+            values[indirect] = self._head_by_angle(queries[indirect])
+        return Points(values[:, :2], values[:, 2])

@@ -1,0 +1,122 @@
+"""Outlines as in the paper's Figure 1, skeletons, and masks, drawn on copies of a picture."""
+
+import colorsys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+from tqdm.auto import tqdm
+
+from ..body import HEAD, MASK_LABELS, PART_KINDS, PARTS, P, body_size, box_around, kind_of
+from ..geometry.crop import Crop
+from ..geometry.surface import STATIONS, Surface
+from ..io.files import PathLike
+from ..io.video import Clip, write_video
+from ..models.interface import Athlete, surface_of
+from ..queries import Queries
+from ..skeletons import BODY, Skeleton
+from ..tracking.track import Track
+
+WHITE, YELLOW = (255, 255, 255), (255, 225, 0)
+#: Left parts are warm and right parts cool, so that a swap shows.
+_HUES = {"left": (0.0, 0.17), "right": (0.45, 0.68), "head": (0.83, 0.83), "torso": (0.3, 0.3)}
+COLOURS = 255 * np.array([
+    colorsys.hsv_to_rgb(np.interp((PART_KINDS.index(kind_of(part)) - 2) % 4, (0, 3), _HUES[part.partition("_")[0]]), 0.9, 1)
+    for part in PARTS
+])  # fmt: skip
+#: Parts that the model doubts more than this are not drawn.
+_LEAST_CONFIDENCE = 0.12
+_ACROSS = np.array([0, -1, 1, -2, 2, -3, 3]) / 3
+_LINES = Queries.join([
+    Queries.on(part, np.linspace(0, 1, 2 * STATIONS - 1), np.abs(_ACROSS[:, None]) if P[part] == HEAD else _ACROSS[:, None])
+    for part in PARTS
+])  # fmt: skip
+_BITS = 4
+
+
+def _fixed(xy: np.ndarray) -> np.ndarray:
+    return np.rint(np.clip(xy, -1e6, 1e6) * 2**_BITS).astype(np.int32)
+
+
+def line(canvas: np.ndarray, xy: np.ndarray, colour: Sequence[float], width: int = 1) -> None:
+    """Paint a polyline, broken where a point is missing."""
+    known = np.isfinite(xy[:, 0])
+    pieces = [xy] if known.all() else [piece[np.isfinite(piece[:, 0])] for piece in np.split(xy, np.flatnonzero(~known))]
+    cv2.polylines(canvas, [_fixed(piece) for piece in pieces if len(piece) > 1], False, tuple(map(float, colour)), width, cv2.LINE_AA, _BITS)
+
+
+def dots(canvas: np.ndarray, xy: np.ndarray, colour: Sequence[float], radius: float = 4) -> None:
+    """Paint points, with a dark rim if they are large enough for one."""
+    for centre in _fixed(xy[np.isfinite(xy[:, 0])]).tolist():
+        for size, paint in ((radius + 1, (0, 0, 0)), (radius, colour))[radius < 2.5 :]:
+            cv2.circle(canvas, centre, round(size * 2**_BITS), tuple(map(float, paint)), -1, cv2.LINE_AA, _BITS)
+
+
+def _paint(canvas: np.ndarray, body: Surface, marks: Queries | None, crop: Crop | None = None) -> np.ndarray:
+    def located(queries: Queries) -> np.ndarray:
+        xy, confidence = body.points(queries)
+        return np.column_stack([crop.to_crop(xy) if crop else xy, confidence])
+
+    joints = located(Queries.joints())[:, :2]
+    size = np.nan_to_num(body_size(joints))
+    width = max(1, round(size / 110))
+    if body.sections is None:
+        paint_skeleton(canvas, joints, BODY, width=2 * width)
+    else:
+        for colour, lines in zip(COLOURS, located(_LINES).reshape(len(PARTS), len(_ACROSS), -1, 3), strict=True):
+            for across, xy in zip(np.abs(_ACROSS), lines, strict=True) if lines[..., 2].mean() >= _LEAST_CONFIDENCE else ():
+                # On a small figure the inner lines would merge into a blot.
+                if across in (0, 1) or size > 130:
+                    line(canvas, xy[:, :2], across * colour + (1 - across) * 255, width + (across == 1 and size > 70))
+    if marks:
+        dots(canvas, located(marks)[:, :2], YELLOW, max(3.0, size / 28))
+    return canvas
+
+
+def paint_skeleton(canvas: np.ndarray, xy: np.ndarray, skeleton: Skeleton, colour: Sequence[float] | None = None, width: int = 2) -> None:
+    """Paint any scheme's points and edges: in one colour, or warm on the left and cool on the right."""
+    sides = {"left": COLOURS[P["left_elbow"]], "right": COLOURS[P["right_elbow"]]}
+    for start, end in skeleton.edges:
+        line(canvas, xy[[start, end]], colour or sides.get(skeleton.names[end].partition("_")[0], WHITE), width)  # type: ignore[arg-type]
+    dots(canvas, xy, colour or WHITE, width)
+
+
+def draw(picture: np.ndarray, athlete: Athlete, marks: Queries | None = None) -> np.ndarray:
+    """The picture with the athlete's outlines: pure colour at the edges, fading to white on the axis. ``marks`` are dots."""
+    return _paint(picture.copy(), surface_of(athlete), marks)
+
+
+def frame_crop(points: np.ndarray, shape: tuple[int, ...], side: int) -> Crop:
+    """A square crop around some points or, if there are none, around the whole picture."""
+    box = box_around(points, 0.14) if np.isfinite(points).any() else np.array([0, 0, shape[1], shape[0]])
+    return Crop(box[:2] + box[2:] / 2, max(box[2:].max(), 16), size=(side, side))
+
+
+def closeup(picture: np.ndarray, athlete: Athlete, marks: Queries | None = None, side: int = 480) -> np.ndarray:
+    """As `draw`, cut to the athlete and scaled to ``side`` pixels."""
+    body = surface_of(athlete)
+    crop = frame_crop(body.joints[:, :2], picture.shape, side)
+    return _paint(crop.cut(picture), body, marks, crop)
+
+
+def tint(picture: np.ndarray, mask: np.ndarray, origin: tuple[int, int] = (0, 0)) -> np.ndarray:
+    """The picture with a part mask laid over it."""
+    palette = np.zeros((len(MASK_LABELS) + 1, 3), np.uint8)
+    palette[list(MASK_LABELS.values())] = COLOURS[[P[name] for name in MASK_LABELS]]
+    labels = cv2.warpAffine(mask, np.column_stack([np.eye(2), origin]), picture.shape[1::-1], flags=cv2.INTER_NEAREST)
+    return np.where(labels[..., None] > 0, picture // 2 + palette[labels] // 2, picture)
+
+
+def write_overlay_video(path: PathLike, source: PathLike, track: Track, marks: Queries | None = None, height: int | None = None) -> Path:
+    """The clip with its track drawn in, frame by frame, as an MP4 that browsers play; perhaps scaled down to ``height``."""
+    clip = Clip(source)
+
+    def frames() -> Iterator[tuple[float, np.ndarray]]:
+        for frame in tqdm(clip, "overlay", len(track), leave=False, unit="frame", disable=None):
+            picture = draw(frame.picture, track.body[frame.index], marks)
+            if height and height < len(picture):
+                picture = cv2.resize(picture, (picture.shape[1] * height // len(picture), height), interpolation=cv2.INTER_AREA)
+            yield frame.time, picture
+
+    return write_video(path, frames(), clip.rate)

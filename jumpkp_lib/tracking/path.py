@@ -1,0 +1,85 @@
+"""Decisions over a whole clip by shortest path: one rotation a frame, and which side is which."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..body import ARM_JOINTS, LEG_JOINTS, OPPOSITE_JOINT, OPPOSITE_PART, PARTS, body_size, kind_of
+from ..geometry.surface import Surface
+from .candidates import Candidates, Refined
+
+_ARM_PARTS, _LEG_PARTS = (
+    np.array([i for i, part in enumerate(PARTS) if kind_of(part) in kinds])
+    for kinds in (("upper_arm", "elbow", "forearm", "hand"), ("thigh", "knee", "lower_leg", "foot"))
+)
+
+
+def shortest_path(costs: np.ndarray, steps: Callable[[int], np.ndarray]) -> np.ndarray:
+    """The cheapest state for each frame. ``costs`` is (frames, states); ``steps(f)[a, b]`` leads from a at f - 1 to b at f."""
+    total, came_from = costs[0], np.zeros(costs.shape, int)
+    for frame in range(1, len(costs)):
+        ways = total[:, None] + steps(frame)
+        came_from[frame], total = ways.argmin(0), ways.min(0) + costs[frame]
+    path = np.full(len(costs), total.argmin())
+    for frame in range(len(costs) - 1, 0, -1):
+        path[frame - 1] = came_from[frame, path[frame]]
+    return path
+
+
+def refine_path(candidates: Candidates, stiffness: float = 1.0) -> Refined:
+    """Choose one rotation's whole pose for each frame.
+
+    A pose costs its lack of confidence, as a share of the clip's highest. A step costs ``stiffness`` times the mean
+    distance that the points move, in typical pose sizes. Frames without candidates are stepped over and stay empty.
+    """
+    values = np.full(candidates.values[:, 0].shape, np.nan)
+    frames = np.flatnonzero(np.isfinite(candidates.values[..., 0]).any((1, 2)))
+    if len(frames):
+        xy, confidence = candidates.values[frames, ..., :2] @ np.array([1, 1j]), np.nan_to_num(candidates.values[frames, ..., 2])
+        exists = np.isfinite(xy).any(2)
+        spans = [np.fmax.reduce(axis, 2) - np.fmin.reduce(axis, 2) for axis in (xy.real, xy.imag)]
+        size = np.median(np.hypot(*spans)[exists]) or 100.0
+        costs = np.where(exists, 1 - confidence.mean(2) / (confidence.max() or 1.0), np.inf)
+
+        def steps(i: int) -> np.ndarray:
+            moved = np.fmin(np.abs(xy[i - 1, :, None] - xy[i]) / size, 1).mean(2)
+            return stiffness * moved / (frames[i] - frames[i - 1])
+
+        values[frames] = candidates.values[frames, shortest_path(costs, steps)]
+    return Refined(candidates, values, {"method": "path", "stiffness": stiffness})
+
+
+def _exchanged(joints: np.ndarray, times: np.ndarray, limbs: np.ndarray, size: float) -> np.ndarray:
+    """In which frames to exchange these limbs' sides, so that they move with the least acceleration.
+
+    Acceleration tells a swap from legs that merely cross. A state is the decision for one frame and the one before.
+    """
+    options = np.stack([joints[:, limbs], joints[:, OPPOSITE_JOINT[limbs]]], 1)
+    xy = options[..., :2] @ np.array([1, 1j]) / size
+    gaps = np.diff(times)
+    ahead = (gaps[1:] / gaps[:-1])[:, None, None, None, None]
+    before, last, now = xy[:-2, :, None, None], xy[1:-1, None, :, None], xy[2:, None, None, :]
+    surprise = np.fmin(np.abs(now - last - ahead * (last - before)), 1.0).mean(-1)
+    surprise[np.maximum(gaps[1:], gaps[:-1]) > 0.25] = 0
+    steps = np.full((len(surprise), 2, 2, 2, 2), np.inf)
+    for middle in (0, 1):
+        steps[:, :, middle, middle] = surprise[:, :, middle]
+    # Going against the network costs a little in every frame, and more the surer it was.
+    against = 0.03 * joints[:, limbs, 2].mean(1) ** 2 + 1e-3
+    costs = against[1:, None] * np.array([0, 1, 0, 1])
+    costs[0] += against[0] * np.array([0, 0, 1, 1])
+    path = shortest_path(costs, lambda frame: steps[frame - 1].reshape(4, 4))
+    return np.concatenate([path[:1] // 2, path % 2]).astype(bool)
+
+
+def repair_sides(body: Surface, times: np.ndarray) -> None:
+    """Undo the frames in which left and right were swapped, for arms and legs separately, in place."""
+    seen = np.flatnonzero(body.found)
+    if len(seen) < 3:
+        return
+    size = np.nanmedian([body_size(joints[:, :2]) for joints in body.joints[seen[:: 1 + len(seen) // 50]]])
+    for limbs, parts in ((ARM_JOINTS, _ARM_PARTS), (LEG_JOINTS, _LEG_PARTS)):
+        for frame in seen[_exchanged(body.joints[seen], times[seen], limbs, float(size))]:
+            body.joints[frame, limbs] = body.joints[frame, OPPOSITE_JOINT[limbs]]
+            if body.sections is not None:
+                body.sections[frame, parts] = body.sections[frame, OPPOSITE_PART[parts]]

@@ -1,0 +1,151 @@
+"""The default tracker: an upright crop carried from frame to frame, and more passes only when in doubt."""
+
+from dataclasses import dataclass, field, replace
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..body import HEAD, SEGMENTS, TORSO, axes, kind_of, PARTS
+from ..geometry.crop import Crop
+from ..geometry.surface import Surface
+from ..models.default import PRESENT, DefaultModel, Sighting
+from ..models.loading import candidate_boxes
+from ..models.people import find_people
+
+#: Merits above which one pass is enough, and under which other rotations are tried.
+SURE, DOUBT = 0.85, 0.55
+#: Passes that each frame adds to the tracker's credit, and the most that it may save or owe.
+BUDGET, CREDIT = 2.3, 16.0
+#: Seconds for which a lost athlete is looked for on their path, and between searches of the whole frame.
+PATIENCE, SEARCH_EVERY = 0.35, 0.15
+#: The colour difference (CIE Lab) beyond which a person is somebody else.
+STRANGER = 22.0
+_FAN = (60, -60, 180, 120, -120)
+_WORN = [HEAD, TORSO, TORSO, *SEGMENTS]
+_KINDS = np.unique([kind_of(PARTS[part]) for part in _WORN], return_inverse=True)[1]
+
+
+@dataclass
+class State:
+    """All that the tracker remembers, as numbers, so that a long clip can be continued."""
+
+    #: The upright crop's x, y, log width and rotation, and their rates a second.
+    pose: np.ndarray = field(default_factory=lambda: np.full(4, np.nan))
+    rate: np.ndarray = field(default_factory=lambda: np.zeros(4))
+    colours: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)))
+    thumbnail: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    seen_at: float = -np.inf
+    frame_at: float = 0.0
+    searched_at: float = -np.inf
+    credit: float = 0.0
+
+
+def _colours(picture: np.ndarray, joints: np.ndarray) -> np.ndarray:
+    """The median Lab colour along each kind of part."""
+    ends = axes(joints[:, :2])[_WORN]
+    spots = ends[:, :1] + np.linspace(0.15, 0.95, 7)[:, None] * (ends[:, 1:] - ends[:, :1])
+    x, y = np.moveaxis(np.clip(spots, 0, np.array(picture.shape[1::-1]) - 1).astype(int), -1, 0)
+    lab = cv2.cvtColor(picture[y, x].astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
+    return np.array([np.median(lab[kind == _KINDS], axis=(0, 1)) for kind in range(_KINDS.max() + 1)])
+
+
+def _pose(crop: Crop) -> np.ndarray:
+    return np.array([*crop.centre, np.log(crop.width), crop.rotation])
+
+
+class Tracker:
+    """Follows one athlete: the person at ``choice`` (a point or a box) in the first frame, or the most prominent."""
+
+    def __init__(self, model: DefaultModel, choice: ArrayLike | None = None, outlines: bool = True) -> None:
+        self.model, self.choice, self.outlines, self.state = model, choice, outlines, State()
+
+    def step(self, time: float, picture: np.ndarray) -> Surface:
+        """The athlete in the next frame, or `Surface.nobody`."""
+        state, passes = self.state, self.model.passes
+        first = not len(state.thumbnail)
+        if self._is_cut(picture):
+            state.seen_at = state.searched_at = -np.inf
+        seen = self._follow(time, picture) if state.frame_at - state.seen_at <= PATIENCE else []
+        # The longer nobody is there, the less often the whole frame is searched.
+        pause = np.clip((time - max(state.seen_at, 0)) / 4, SEARCH_EVERY, 1.0)
+        if not seen and time - state.searched_at >= pause:
+            state.searched_at, seen = time, self._search(picture, self.choice if first else None)
+            if seen:
+                state.seen_at = -np.inf
+        state.credit = float(np.clip(state.credit + BUDGET - (self.model.passes - passes), -CREDIT, CREDIT))
+        state.frame_at = time
+        if not seen:
+            return Surface.nobody(self.outlines)
+        self._remember(time, picture, seen[0])
+        return self.model.body([seen[0], *(replace(other, maps=()) for other in seen[1:])], picture.shape)
+
+    def _is_cut(self, picture: np.ndarray) -> bool:
+        """A cut changes both the layout and the colours at once; a fast pan changes the layout alone."""
+        step = max(1, picture.shape[0] // 36)
+        small = cv2.resize(picture[::step, ::step], (16, 12), interpolation=cv2.INTER_AREA).reshape(-1, 3).astype(float)
+        before, self.state.thumbnail = self.state.thumbnail, small
+        return bool(len(before)) and np.abs(small - before).mean() > 32 and np.abs(np.sort(small, 0) - np.sort(before, 0)).mean() > 12
+
+    def _unlike(self, picture: np.ndarray, sighting: Sighting) -> float:
+        known = self.state.colours
+        return float(np.linalg.norm((_colours(picture, sighting.joints) - known) * (0.6, 1, 1), axis=1).mean()) if len(known) else 0.0
+
+    def _follow(self, time: float, picture: np.ndarray) -> list[Sighting]:
+        state = self.state
+        x, y, log_width, rotation = state.pose + state.rate * min(time - state.seen_at, 0.2)
+        expected = Crop(np.array([x, y]), float(np.exp(log_width)), float(rotation))
+        ranked: list[tuple[float, Sighting]] = []
+
+        def look(crop: Crop) -> float:
+            sighting = self.model.look(picture, crop, self.outlines)
+            jump = np.linalg.norm(sighting.upright.centre - expected.centre) / expected.width
+            growth = np.log(sighting.upright.width / expected.width)
+            odd = max(0, jump - 0.08) / 0.2 + max(0, abs(growth) - 0.2) / 0.6 + max(0, self._unlike(picture, sighting) / STRANGER - 0.8)
+            ranked.append((sighting.score * float(np.exp(-(odd**2))), sighting))
+            ranked.sort(key=lambda pair: -pair[0])
+            return ranked[0][0]
+
+        best = look(expected)
+        if best < SURE:
+            best = look(replace(ranked[0][1].upright if best > DOUBT else expected, mirrored=True))
+        if best < DOUBT and state.credit > 6 - CREDIT / 2:
+            for turn in _FAN:
+                if look(replace(expected, rotation=expected.rotation + turn)) > DOUBT + 0.15:
+                    break
+            best = look(ranked[0][1].upright)
+        return [sighting for merit, sighting in ranked if merit > 0.7 * best] if best > 0.6 * PRESENT else []
+
+    def _search(self, picture: np.ndarray, choice: ArrayLike | None) -> list[Sighting]:
+        known = len(self.state.colours) > 0
+        boxes = find_people(picture)[:6] if known else candidate_boxes(picture, choice)
+        found = []
+        for box in boxes:
+            seen = self.model.stand_upright(picture, box)
+            if seen[0].score > PRESENT or choice is not None:
+                found.append((self._unlike(picture, seen[0]), seen[0]))
+                if found[-1][0] < STRANGER / 2:
+                    break
+        unlike, best = min(found, key=lambda pair: pair[0], default=(np.inf, None))
+        if best is None or unlike > STRANGER:
+            return []
+        seen = sorted([self.model.look(picture, replace(best.upright, mirrored=m), self.outlines) for m in (False, True)], key=lambda s: -s.score)
+        return seen if seen[0].score > 0.6 * PRESENT else []
+
+    def _remember(self, time: float, picture: np.ndarray, sighting: Sighting) -> None:
+        """An alpha-beta filter on the crop, which trusts a sighting by its score."""
+        state, measured = self.state, _pose(sighting.upright)
+        trust = float(np.clip(1.6 * sighting.score, 0.3, 1))
+        if np.isinf(state.seen_at):
+            state.pose, state.rate = measured, np.zeros(4)
+        else:
+            dt = max(time - state.seen_at, 1e-6)
+            expected = state.pose + state.rate * min(dt, 0.2)
+            residual = measured - expected
+            residual[3] = (residual[3] + 180) % 360 - 180
+            state.pose = expected + trust * np.array([0.9, 0.9, 0.4, 0.9]) * residual
+            residual[3] = np.clip(residual[3], -20, 20)
+            state.rate = 0.95 * state.rate + trust * np.array([0.4, 0.4, 0.0, 0.3]) * residual / max(dt, 0.02)
+        colours = _colours(picture, sighting.joints)
+        state.colours = state.colours + 0.1 * sighting.score**2 * (colours - state.colours) if len(state.colours) else colours
+        state.seen_at = time
