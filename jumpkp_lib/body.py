@@ -79,6 +79,16 @@ def axes(joints: np.ndarray) -> np.ndarray:
     return joints[..., _END_JOINTS, :].mean(-4)
 
 
+def as_complex(points: np.ndarray) -> np.ndarray:
+    """Points (..., 2) as x + iy. With y down, multiplying by ``1j`` turns a quarter clockwise on screen."""
+    return points[..., 0] + 1j * points[..., 1]
+
+
+def directions(joints: np.ndarray) -> np.ndarray:
+    """Each part's axis from its first enclosing keypoint to its second, (..., 18), as a complex number."""
+    return np.diff(as_complex(axes(joints)))[..., 0]
+
+
 def torso_length(joints: np.ndarray) -> np.ndarray:
     """PCK's reference: left shoulder to right hip or, where that is missing or zero, the other diagonal."""
     first, second = (

@@ -37,7 +37,16 @@ def _run(args: argparse.Namespace) -> int:
 def _predict(args: argparse.Namespace) -> int:
     from .predict import predict
 
-    outcome = predict(args.inputs, args.out, args.points, args.boxes, args.model, not args.no_overlay, args.slow_motion, args.metres_per_pixel)
+    outcome = predict(
+        args.inputs,
+        args.out,
+        args.points,
+        args.boxes,
+        args.model,
+        not args.no_overlay,
+        args.slow_motion,
+        args.metres_per_pixel,
+    )
     for name in outcome.empty:
         print(f"{name}: nobody found")
     print(f"{outcome.finished} file{'s' * (outcome.finished != 1)} in {args.out / 'points.csv'}")
@@ -60,7 +69,19 @@ def _refine(args: argparse.Namespace) -> int:
 def _train(args: argparse.Namespace) -> int:
     from .training.run import train
 
-    train(args.data, args.out, args.model, args.backbone, args.steps, args.batch, args.masks, args.backgrounds, args.start, args.reviews, args.seed)
+    train(
+        args.data,
+        args.out,
+        args.model,
+        args.backbone,
+        args.steps,
+        args.batch,
+        args.masks,
+        args.backgrounds,
+        args.start,
+        args.reviews,
+        args.seed,
+    )
     print(f"Model: {args.out}")
     return 0
 
@@ -72,7 +93,9 @@ def _frames(args: argparse.Namespace) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("jumpkp", description="Any point on an athlete's body, in photos and through falls.")
+    parser = argparse.ArgumentParser(
+        "jumpkp", description="Any point on an athlete's body, in photos and through falls."
+    )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -84,7 +107,12 @@ def _parser() -> argparse.ArgumentParser:
     add = command("predict", _predict, "find points in photos, folders and clips").add_argument
     add("inputs", nargs="+", type=Path, metavar="INPUT")
     add("--out", required=True, type=Path, metavar="DIR")
-    add("--points", default="joints", metavar="joints|grid|FILE", help="a file has point,part,along,across (default: joints)")
+    add(
+        "--points",
+        default="joints",
+        metavar="joints|grid|FILE",
+        help="a file has point,part,along,across (default: joints)",
+    )
     add("--boxes", metavar="FILE", help="source,x,y,width,height (default: the most prominent person)")
     add("--model", metavar="FILE", help="a model that jumpkp trained, or one of the authors' checkpoints")
     add("--no-overlay", action="store_true", help="write no pictures or videos")
@@ -96,7 +124,15 @@ def _parser() -> argparse.ArgumentParser:
     add("--profile", choices=("quick", "full"), default="quick")
     add("--data", type=Path, metavar="DIR", help="a data set (default: frames of the sample clip)")
     add("--out", type=Path, default=Path("reports"), metavar="DIR")
-    add("-p", dest="parameter", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help="set a notebook's parameter")
+    add(
+        "-p",
+        dest="parameter",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("NAME", "VALUE"),
+        help="set a notebook's parameter",
+    )
 
     add = command("refine", _refine, "merge a detector's candidates from rotated frames").add_argument
     add("candidates", type=Path, metavar="CANDIDATES", help="frame,point,rotation,x,y,confidence")

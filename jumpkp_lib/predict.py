@@ -12,7 +12,7 @@ from tqdm.auto import tqdm
 from .errors import InputError
 from .io.files import PathLike, atomic
 from .io.photos import PHOTO_SUFFIXES, read_photo, write_photo
-from .io.points_file import PointsWriter
+from .io.points_file import PointsWriter, points_file
 from .io.user_files import named_queries, read_boxes, source_key
 from .io.video import VIDEO_SUFFIXES, DamagedClip
 from .models.interface import Model
@@ -42,7 +42,10 @@ def _files_in(folder: Path, out: Path) -> list[Path]:
         if path.suffix.lower() in PHOTO_SUFFIXES + VIDEO_SUFFIXES
         and path.is_file()
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not (path.name.endswith(_ENDINGS) and (path.parent.resolve() == out.resolve() or (path.parent / "points.csv").exists()))
+        and not (
+            path.name.endswith(_ENDINGS)
+            and (path.parent.resolve() == out.resolve() or (path.parent / "points.csv").exists())
+        )
     ]
 
 
@@ -113,8 +116,7 @@ class _Job:
         from .analysis.motion import Motion
 
         track = track_clip(path, box, self.model, outlines=self.overlay or not self.queries.is_joint.all())
-        for frame, time in enumerate(track.times):
-            self.writer.write(name, frame, time, *track.body[frame].points(self.queries))
+        self.writer.write_track(name, track.times, track.body)
         motion = Motion(track, self.slow_motion, self.metres_per_pixel)
         write_all(stem, motion, self.queries)
         if self.overlay:
@@ -150,8 +152,8 @@ def predict(
     names = name_sources(files)
     stems, chosen = _stems(names, out), _match_boxes(names, boxes) if boxes and names else {}
     loaded = load_model(model)
-    with atomic(table) as scratch, scratch.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        job = _Job(queries, loaded, PointsWriter(file, queries), overlay, slow_motion, metres_per_pixel)
+    with points_file(table, queries) as writer:
+        job = _Job(queries, loaded, writer, overlay, slow_motion, metres_per_pixel)
         for path, name in tqdm(names.items(), "files", leave=False, disable=len(names) < 2 or None):
             work = job.clip if path.suffix.lower() in VIDEO_SUFFIXES else job.photo
             with warnings.catch_warnings(record=True) as caught:

@@ -34,7 +34,9 @@ class Skeleton:
         """The pairs of points that are drawn joined."""
         chains = [[name for kind in chain for name in (kind, f"{side}_{kind}")] for chain in _CHAINS for side in SIDES]
         chains.append(["left_hip", "right_hip"])
-        return sorted({pair for chain in chains for pair in pairwise(self.names.index(n) for n in chain if n in self.names)})
+        return sorted(
+            {pair for chain in chains for pair in pairwise(self.names.index(n) for n in chain if n in self.names)}
+        )
 
     @property
     def sigmas(self) -> np.ndarray:
@@ -60,6 +62,16 @@ _COCO_KINDS = ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle
 COCO = Skeleton(("nose", *(f"{side}_{kind}" for kind in _COCO_KINDS for side in ("left", "right"))))
 #: The 24 points of Ski 2DPose and of the ski paper's injury data set.
 SKI = Skeleton(
-    ("head", "neck", *_sided(("shoulder", "elbow", "hand", "pole_basket"), ("hip", "knee", "ankle"), ("ski_tip", "toe", "heel", "ski_tail")))
+    (
+        "head",
+        "neck",
+        *_sided(
+            ("shoulder", "elbow", "hand", "pole_basket"),
+            ("hip", "knee", "ankle"),
+            ("ski_tip", "toe", "heel", "ski_tail"),
+        ),
+    )
 )
-JHMDB = Skeleton(("neck", "belly", "face", *_sided(("shoulder",), ("hip",), ("elbow",), ("knee",), ("wrist",), ("ankle",))))
+JHMDB = Skeleton(
+    ("neck", "belly", "face", *_sided(("shoulder",), ("hip",), ("elbow",), ("knee",), ("wrist",), ("ankle",)))
+)

@@ -6,16 +6,12 @@ They are signed by the way the athlete faces, so a mirrored clip gives the same 
 import numpy as np
 import pandas as pd
 
-from ..body import SIDES, TORSO, P, axes
+from ..body import SIDES, TORSO, P, directions
 from ..tracking.path import shortest_path
 from .signals import unwrap
 
 #: How many seconds of clear evidence it takes to accept that the athlete has turned round.
 _TURNING = 0.3
-
-
-def _directions(joints: np.ndarray) -> np.ndarray:
-    return np.diff(axes(joints) @ np.array([1, 1j]))[..., 0]
 
 
 def _turn(start: np.ndarray, end: np.ndarray) -> np.ndarray:
@@ -28,7 +24,7 @@ def facing(joints: np.ndarray, times: np.ndarray) -> np.ndarray:
 
     Knees bend backwards and feet point forwards at any tilt, so this holds through a somersault.
     """
-    d = _directions(joints)
+    d = directions(joints)
     hints = [
         sign * np.sin(np.radians(_turn(d[:, P[f"{side}_{upper}"]], d[:, P[f"{side}_{lower}"]])))
         for side in SIDES
@@ -46,10 +42,12 @@ def angles(joints: np.ndarray, times: np.ndarray) -> pd.DataFrame:
     angle is 0 when it hangs straight down and grows as it swings forwards. ``body_rotation`` is the torso's lean,
     positive forwards. Segments and rotation count whole turns.
     """
-    d, sign = _directions(joints), facing(joints, times)
+    d, sign = directions(joints), facing(joints, times)
     columns = {"body_rotation": unwrap(-sign * _turn(np.array(1j), d[:, TORSO]))}
     for side in SIDES[::-1]:
-        arm, forearm, thigh, shin, foot = (d[:, P[f"{side}_{part}"]] for part in ("upper_arm", "forearm", "thigh", "lower_leg", "foot"))
+        arm, forearm, thigh, shin, foot = (
+            d[:, P[f"{side}_{part}"]] for part in ("upper_arm", "forearm", "thigh", "lower_leg", "foot")
+        )
         columns[f"{side}_elbow"], columns[f"{side}_knee"] = np.abs(_turn(arm, forearm)), np.abs(_turn(thigh, shin))
         signed = {
             "shoulder": sign * _turn(d[:, TORSO], arm),
@@ -61,6 +59,8 @@ def angles(joints: np.ndarray, times: np.ndarray) -> pd.DataFrame:
             # An arm that starts overhead is at 185 degrees, not at -175.
             turns = np.floor((np.nanmedian(values) + 120) / 360) if np.isfinite(values).any() else 0
             columns[f"{side}_{name}"] = values - 360 * turns
-        for name, direction in zip(("upper_arm", "forearm", "thigh", "lower_leg", "foot"), (arm, forearm, thigh, shin, foot), strict=True):
+        for name, direction in zip(
+            ("upper_arm", "forearm", "thigh", "lower_leg", "foot"), (arm, forearm, thigh, shin, foot), strict=True
+        ):
             columns[f"{side}_{name}"] = unwrap(sign * _turn(np.array(1j), direction))
     return pd.DataFrame(columns, pd.Index(times, name="time"))

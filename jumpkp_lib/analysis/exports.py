@@ -29,7 +29,9 @@ def write_coco_results(path: PathLike, track: Track) -> Path:
     return write_text(path, json.dumps(results))
 
 
-def _write_rows(path: PathLike, header: list[list], leading: list[np.ndarray], values: np.ndarray, delimiter: str, blank: str) -> Path:
+def _write_rows(
+    path: PathLike, header: list[list], leading: list[np.ndarray], values: np.ndarray, delimiter: str, blank: str
+) -> Path:
     with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter=delimiter, lineterminator="\n").writerows(header)
         line = delimiter.join(["%.10g"] * len(leading) + ["%.6g"] * values[0].size) + "\n"
@@ -55,20 +57,40 @@ def write_trc(path: PathLike, motion: Motion, queries: Queries) -> Path:
     rate = f"{(frames - 1) / np.ptp(motion.times) if frames > 1 else 30:.7g}"
     header: list[list] = [
         ["PathFileType", 4, "(X/Y/Z)", "_".join(Path(path).name.split())],
-        ["DataRate", "CameraRate", "NumFrames", "NumMarkers", "Units", "OrigDataRate", "OrigDataStartFrame", "OrigNumFrames"],
+        [
+            "DataRate",
+            "CameraRate",
+            "NumFrames",
+            "NumMarkers",
+            "Units",
+            "OrigDataRate",
+            "OrigDataStartFrame",
+            "OrigNumFrames",
+        ],
         [rate, rate, frames, len(queries), motion.unit, rate, 1, frames],
         ["Frame#", "Time", *(cell for name in queries.names for cell in (as_text("_".join(name.split())), "", ""))],
         ["", "", *(f"{axis}{i + 1}" for i in range(len(queries)) for axis in "XYZ")],
         [],
     ]
-    return _write_rows(path, header, [np.arange(frames) + 1, motion.times], np.dstack([xy, 0 * xy[..., :1]]), "\t", "NaN")
+    return _write_rows(
+        path, header, [np.arange(frames) + 1, motion.times], np.dstack([xy, 0 * xy[..., :1]]), "\t", "NaN"
+    )
 
 
 def write_mot(path: PathLike, motion: Motion) -> Path:
     """The smoothed angles in degrees."""
     table = motion.angles().drop(columns="body_rotation_rate")
-    lines = ["Coordinates", "version=1", f"nRows={len(table)}", f"nColumns={table.shape[1] + 1}", "inDegrees=yes", "endheader"]
-    return _write_rows(path, [*([line] for line in lines), ["time", *table]], [motion.times], table.to_numpy(), "\t", "NaN")
+    lines = [
+        "Coordinates",
+        "version=1",
+        f"nRows={len(table)}",
+        f"nColumns={table.shape[1] + 1}",
+        "inDegrees=yes",
+        "endheader",
+    ]
+    return _write_rows(
+        path, [*([line] for line in lines), ["time", *table]], [motion.times], table.to_numpy(), "\t", "NaN"
+    )
 
 
 def write_all(stem: Path, motion: Motion, queries: Queries) -> list[Path]:

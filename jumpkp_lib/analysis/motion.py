@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..body import SIDES, TORSO, J, axes, body_size
+from ..body import SIDES, TORSO, J, as_complex, axes, body_size
 from ..errors import InputError
 from ..queries import Queries
 from ..tracking.track import Track
@@ -95,7 +95,9 @@ class Motion:
                 start, end = times[max(run.start - 1, 0)], times[min(run.stop, len(times) - 1)]
                 if end - start >= _SHORTEST and run.stop - run.start > 1 and not at_the_top:
                     rows.append((side, start, end, np.nanmedian(foot[run, 1, 0]) * self.scale))
-        return pd.DataFrame(rows, columns=["foot", "touch_down", "take_off", "x"]).sort_values("touch_down", ignore_index=True)
+        return pd.DataFrame(rows, columns=["foot", "touch_down", "take_off", "x"]).sort_values(
+            "touch_down", ignore_index=True
+        )
 
     def step_frequency(self) -> float:
         """Steps a second, from the median time between one foot's touch-down and the other's; NaN without steps."""
@@ -114,7 +116,9 @@ class Motion:
                 fit = np.polyfit(during.index - take_off, during[["x", "y"]], min(2, len(during) - 1))
                 vx, vy = np.polyfit(during.index, during["x"], 1)[0], fit[-2, 1]
                 angle, rise = np.degrees(np.arctan2(vy, abs(vx))), during["y"].max() - first["y"]
-                rows.append((take_off, landing, landing - take_off, np.hypot(vx, vy), angle, rise, abs(last["x"] - first["x"])))
+                rows.append(
+                    (take_off, landing, landing - take_off, np.hypot(vx, vy), angle, rise, abs(last["x"] - first["x"]))
+                )
         return pd.DataFrame(rows, columns=["take_off", "landing", "flight_time", "speed", "angle", "rise", "length"])
 
     def clearance(self, bar: ArrayLike, *parts: str) -> pd.Series:
@@ -122,13 +126,20 @@ class Motion:
 
         NaN in the frames where no point of them is between the line's ends.
         """
-        start, end = sorted(np.asarray(bar, float).reshape(2, 2) @ np.array([1, 1j]), key=np.real)
+        start, end = sorted(as_complex(np.asarray(bar, float).reshape(2, 2)), key=np.real)
         if end.real - start.real < 1:
             raise InputError("the bar line must run from side to side")
-        edges = [Queries.on(part, np.linspace(0, 1, 33), [[1]] if part == "head" else [[-1], [1]]) for part in parts or ("torso",)]
-        relative = (self.positions(Queries.join(edges), smoothed=False) @ np.array([1, 1j]) - start) / (end - start)
-        heights = np.where((relative.real >= 0) & (relative.real <= 1), -relative.imag * abs(end - start) * self.scale, np.nan)
-        return pd.Series(np.fmin.reduce(heights, axis=1), pd.Index(self.times, name="time"), name=f"clearance ({self.unit})")
+        edges = [
+            Queries.on(part, np.linspace(0, 1, 33), [[1]] if part == "head" else [[-1], [1]])
+            for part in parts or ("torso",)
+        ]
+        relative = (as_complex(self.positions(Queries.join(edges), smoothed=False)) - start) / (end - start)
+        heights = np.where(
+            (relative.real >= 0) & (relative.real <= 1), -relative.imag * abs(end - start) * self.scale, np.nan
+        )
+        return pd.Series(
+            np.fmin.reduce(heights, axis=1), pd.Index(self.times, name="time"), name=f"clearance ({self.unit})"
+        )
 
 
 def _bridged(stretches: list[slice], foot: np.ndarray, reach: float) -> list[slice]:

@@ -55,17 +55,25 @@ def read_ski(folder: PathLike, phases: PathLike | None = None, rate: float = 30.
     phases = phases or next(root.glob("phases.csv"), None)
     phase_of = read_phases(phases) if phases else {}
     with json_file(root / SKI_LABELS, "a Ski 2DPose label file") as videos:
-        for video, split, images in ((v, s, images) for v, splits in videos.items() for s, images in splits.items() if images):
-            name, ids = f"{video}/{split}", sorted(images, key=lambda image: images[image]["frame_idx"])  # noqa: B023
+        for video, split, images in (
+            (v, s, images) for v, splits in videos.items() for s, images in splits.items() if images
+        ):
+            name, ids = f"{video}/{split}", sorted(images, key=lambda image: images[image]["frame_idx"])
             frames = np.array([images[image]["frame_idx"] for image in ids])
             paths = [_ski_picture(root, video, split, image) for image in ids]
             shares = np.array([images[image]["annotation"] for image in ids], float).reshape(len(ids), len(SKI), 3)
             labels = shares[..., :2] * np.array([photo_size(path) for path in paths])[:, None] - 0.5
             named = np.array([phase_of.pop((name, frame), "") for frame in frames.tolist()])
             pictures = partial(map, read_photo, paths)
-            clips.append(LabelledClip(name, SKI, labels, frames / rate, named, pictures, content_key(*paths), body_boxes(labels, SKI)))
+            clips.append(
+                LabelledClip(
+                    name, SKI, labels, frames / rate, named, pictures, content_key(*paths), body_boxes(labels, SKI)
+                )
+            )
     for name, frame in phase_of:
-        raise InputError(f"{phases}: clip {name!r} has no labelled frame {frame}; clips are named like {clips[0].name!r}")
+        raise InputError(
+            f"{phases}: clip {name!r} has no labelled frame {frame}; clips are named like {clips[0].name!r}"
+        )
     return clips
 
 
@@ -80,5 +88,9 @@ def read_jhmdb(folder: PathLike) -> list[LabelledClip]:
         for name, frames in sorted(content.items()):
             clip, labels = Clip(Path(folder) / name), np.array(frames, float).reshape(len(frames), len(JHMDB), 2)
             times, pictures = np.arange(len(labels)) / float(clip.rate), partial(_pictures, clip, len(labels))
-            clips.append(LabelledClip(name, JHMDB, labels, times, np.full(len(labels), ""), pictures, content_key(clip.path), None))
+            clips.append(
+                LabelledClip(
+                    name, JHMDB, labels, times, np.full(len(labels), ""), pictures, content_key(clip.path), None
+                )
+            )
     return clips

@@ -43,7 +43,9 @@ def _joint_indices(file: Path, keypoints: list[str], names: Mapping[str, str] | 
     try:
         return np.array([-1 if name.lower() in _FACE else index_of(name, JOINTS, "keypoint") for name in keypoints])
     except InputError as error:
-        raise InputError(f"{file}: {error}. Say what the keypoints are: read_coco(file, names={{theirs: ours}})") from None
+        raise InputError(
+            f"{file}: {error}. Say what the keypoints are: read_coco(file, names={{theirs: ours}})"
+        ) from None
 
 
 def read_coco(file: PathLike, names: Mapping[str, str] | None = None, min_joints: int = 6) -> list[Sample]:
@@ -56,7 +58,9 @@ def read_coco(file: PathLike, names: Mapping[str, str] | None = None, min_joints
     folders = [file.parent / "images", file.parent, file.parent.parent / file.stem.rpartition("_")[2]]
     with json_file(file, "a COCO keypoint file") as content:
         images = {image["id"]: image for image in content["images"]}
-        indices = {c["id"]: _joint_indices(file, c["keypoints"], names) for c in content["categories"] if c.get("keypoints")}
+        indices = {
+            c["id"]: _joint_indices(file, c["keypoints"], names) for c in content["categories"] if c.get("keypoints")
+        }
         for person in content["annotations"]:
             if person.get("iscrowd") or person["category_id"] not in indices or not person.get("keypoints"):
                 continue

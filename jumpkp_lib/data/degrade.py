@@ -15,5 +15,7 @@ def streak(pixels: np.ndarray, length: float, degrees: float) -> np.ndarray:
 
 def jitter_colours(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Another exposure, contrast and white balance. Black stays black."""
-    levels = (np.arange(256)[:, None] / 255) ** rng.lognormal(0, 0.25) * rng.lognormal(0, 0.15) * rng.lognormal(0, 0.05, 3)
+    levels = (
+        (np.arange(256)[:, None] / 255) ** rng.lognormal(0, 0.25) * rng.lognormal(0, 0.15) * rng.lognormal(0, 0.05, 3)
+    )
     return cv2.LUT(pixels, (255 * levels.clip(0, 1)).astype(np.uint8)[:, None])

@@ -58,7 +58,9 @@ def read_jump_broadcast(folder: PathLike) -> list[Sample]:
         labelled = (values[..., 2:] > 0) & np.isfinite(values).all(-1, keepdims=True)
         events, athletes = table.text("event"), table.text("athlete")
         table.refuse(np.array([not e or Path(e).name != e or e == ".." for e in events]), "event must be a plain name")
-        names = [_image_id(e, int(frame)) for e, (frame,) in zip(events, table.numbers("frame_num", whole=True), strict=True)]
+        names = [
+            _image_id(e, int(frame)) for e, (frame,) in zip(events, table.numbers("frame_num", whole=True), strict=True)
+        ]
         table.refuse_repeats("frame", names)
         for i, (name, joints) in enumerate(zip(names, np.where(labelled, values[..., :2], np.nan), strict=True)):
             box, mask = boxes.get(name), None
@@ -104,7 +106,9 @@ def write_jump_broadcast(samples: Sequence[Sample], folder: PathLike) -> Path:
     write_table(root / _BOX_FILE, pd.DataFrame(boxes, columns=_BOX_COLUMNS))
     write_table(root / _MODEL_LABELLED, pd.DataFrame(flags, columns=["image_id", "joint"]))
     for subset, content in rows.items():
-        text = pd.DataFrame(content, columns=_COLUMNS).to_csv(sep=";", index=False, float_format="%.10g", lineterminator="\n")
+        text = pd.DataFrame(content, columns=_COLUMNS).to_csv(
+            sep=";", index=False, float_format="%.10g", lineterminator="\n"
+        )
         write_text(root / "keypoints" / f"{subset}.csv", f"#{len(content)}\n{text}")
     return root
 

@@ -88,7 +88,9 @@ def subset(samples: Sequence[Sample], name: str, limit: int | None = None) -> li
     return [chosen[i] for i in np.linspace(0, len(chosen) - 1, limit).astype(int)]
 
 
-def split_by_athlete(samples: Sequence[Sample], shares: Sequence[float] = (0.8, 0.2, 0.0), seed: int = 0) -> list[Sample]:
+def split_by_athlete(
+    samples: Sequence[Sample], shares: Sequence[float] = (0.8, 0.2, 0.0), seed: int = 0
+) -> list[Sample]:
     """Deal whole athletes to train, val and test, each to the subset that is furthest below its share."""
     athletes, counts = np.unique([sample.athlete for sample in samples], return_counts=True)
     filled, subsets = np.zeros(len(SUBSETS)), {}

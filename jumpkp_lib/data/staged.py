@@ -36,7 +36,11 @@ def stage_fall(sample: Sample, frames: tuple[int, int, int] = (10, 10, 24), seed
     phase, direction = np.repeat(range(len(PHASES)), frames), rng.choice([-1, 1])
     progress = np.linspace(0, 1, len(phase))
     wobble = np.linspace(0, 1, frames[1] + 1)[1:]
-    turns = [4 * np.sin(np.arange(frames[0]) / 2), -40 * wobble * np.sin(1.5 * np.pi * wobble), 40 + _SPIN * np.arange(1, frames[2] + 1)]
+    turns = [
+        4 * np.sin(np.arange(frames[0]) / 2),
+        -40 * wobble * np.sin(1.5 * np.pi * wobble),
+        40 + _SPIN * np.arange(1, frames[2] + 1),
+    ]
     rotations = direction * np.concatenate(turns)
     shifts = np.column_stack([-direction * 200 * (progress - 0.5), 25 * np.sin(2 * np.pi * progress)])
     width, centre = _SIZE[0] / 190 * sample.box[2:].max(), sample.box[:2] + sample.box[2:] / 2
@@ -57,7 +61,9 @@ def stage_fall(sample: Sample, frames: tuple[int, int, int] = (10, 10, 24), seed
     joints = np.array([crop.to_crop(sample.joints) for crop in crops])
     key = content_key(sample.path, sample.box, sample.name, frames, seed)
     times, phases = np.arange(len(phase)) / _RATE, np.array(PHASES)[phase]
-    return LabelledClip(sample.name, skeleton, joints[:, LIMB_JOINTS], times, phases, pictures, key, body_boxes(joints, BODY))
+    return LabelledClip(
+        sample.name, skeleton, joints[:, LIMB_JOINTS], times, phases, pictures, key, body_boxes(joints, BODY)
+    )
 
 
 def upright_samples(samples: Sequence[Sample]) -> list[Sample]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..body import BENDS, HEAD, MASK_LABELS, PARTS, axes, kind_of
+from ..body import BENDS, HEAD, MASK_LABELS, PARTS, as_complex, axes, kind_of
 from ..queries import FIRST_JOINT, HEAD_EXTENSION, Queries
 from . import scan
 
@@ -28,10 +28,6 @@ def _part_table() -> np.ndarray:
 _PARTS = _part_table()
 
 
-def _complex(points: np.ndarray) -> np.ndarray:
-    return points[..., 0] + 1j * points[..., 1]
-
-
 @dataclass(frozen=True)
 class Truth:
     """``xy`` is NaN where a point cannot be made; ``reason`` indexes `REASONS`."""
@@ -51,7 +47,7 @@ class Figure:
         self.joints, self.origin = np.asarray(joints, float), np.array(origin)
         self.mask = np.zeros((1, 1), np.uint8) if mask is None else np.ascontiguousarray(mask, np.uint8)
         self._parts = _PARTS.copy()
-        ends = _complex(axes(self.joints - self.origin))[[*range(HEAD_EXTENSION), HEAD]]
+        ends = as_complex(axes(self.joints - self.origin))[[*range(HEAD_EXTENSION), HEAD]]
         self._parts["start"], self._parts["end"] = ends.T
         scan.prepare(self.mask, self._parts)
 
@@ -83,4 +79,4 @@ class Figure:
 
     def thickness(self, part: np.ndarray, xy: np.ndarray) -> np.ndarray:
         """The ``across`` that each point has on its part: past 1 outside, NaN where its line misses the part."""
-        return scan.measure(self.mask, self._parts, part, _complex(xy - self.origin))
+        return scan.measure(self.mask, self._parts, part, as_complex(xy - self.origin))

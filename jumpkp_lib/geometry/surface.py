@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..body import BENDS, HEAD, JOINTS, OPPOSITE_JOINT, OPPOSITE_PART, PARTS, P, axes
+from ..body import BENDS, HEAD, JOINTS, OPPOSITE_JOINT, OPPOSITE_PART, PARTS, P, as_complex, axes
 from ..errors import InputError
 from ..queries import FIRST_JOINT, HEAD_EXTENSION, Queries
 
@@ -37,7 +37,7 @@ def section_queries() -> Queries:
 
 def station_frames(joints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """From joints (..., 20, 2) alone: each station's axis point and the direction to its right, (..., 18, 9, 2)."""
-    ends = axes(joints) @ np.array([1, 1j])
+    ends = as_complex(axes(joints))
     start, axis = ends[..., :1], ends[..., 1:] - ends[..., :1]
     along = np.tile(np.linspace(0, 1, STATIONS), (len(PARTS), 1))
     turn = np.angle(axis) + np.pi / 2 + 0 * along

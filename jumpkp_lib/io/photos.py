@@ -56,3 +56,8 @@ def write_photo(path: PathLike, picture: np.ndarray) -> Path:
     with atomic(path) as scratch:
         Image.fromarray(picture).save(scratch, quality=92)
     return Path(path)
+
+
+def photos_in(folder: PathLike) -> list[Path]:
+    """A folder's photos, by name."""
+    return sorted(path for path in Path(folder).glob("[!.]*") if path.suffix.lower() in PHOTO_SUFFIXES)

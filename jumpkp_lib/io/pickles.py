@@ -12,7 +12,13 @@ import numpy as np
 from ..errors import InputError
 from .files import PathLike
 
-_STORAGES = {"FloatStorage": "<f4", "HalfStorage": "<f2", "DoubleStorage": "<f8", "LongStorage": "<i8", "IntStorage": "<i4"}
+_STORAGES = {
+    "FloatStorage": "<f4",
+    "HalfStorage": "<f2",
+    "DoubleStorage": "<f8",
+    "LongStorage": "<i8",
+    "IntStorage": "<i4",
+}
 
 
 class _Inert:
@@ -36,7 +42,11 @@ class _Inert:
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        return OrderedDict if (module, name) == ("collections", "OrderedDict") else type("Inert", (_Inert,), {"name": name})
+        return (
+            OrderedDict
+            if (module, name) == ("collections", "OrderedDict")
+            else type("Inert", (_Inert,), {"name": name})
+        )
 
     def persistent_load(self, identifier: Any) -> Any:
         return identifier
@@ -49,7 +59,9 @@ def _numpy_array(value: _Inert) -> np.ndarray:
         _, shape, dtype, fortran, data = value.state
         order = "F" if fortran else "C"
     data = data.arguments[0] if isinstance(data, _Inert) else data
-    return np.frombuffer(data.encode("latin1") if isinstance(data, str) else data, dtype.arguments[0]).reshape(shape, order=order)
+    return np.frombuffer(data.encode("latin1") if isinstance(data, str) else data, dtype.arguments[0]).reshape(
+        shape, order=order
+    )
 
 
 def _torch_array(value: _Inert, archive: zipfile.ZipFile, folder: str) -> np.ndarray:

@@ -37,7 +37,9 @@ def as_text(value: str) -> str:
 
 def write_table(path: PathLike, table: pd.DataFrame, **options: object) -> Path:
     """Write a CSV file atomically, with names kept as text."""
-    safe = table.map(lambda cell: as_text(cell) if isinstance(cell, str) else cell).rename(columns=lambda c: as_text(str(c)))
+    safe = table.map(lambda cell: as_text(cell) if isinstance(cell, str) else cell).rename(
+        columns=lambda c: as_text(str(c))
+    )
     with atomic(path) as scratch:
         safe.to_csv(scratch, index=False, lineterminator="\n", **options)
     return Path(path)
@@ -111,7 +113,9 @@ class Table:
         refuse(~empty & ~np.isfinite(values[odd.index]), "is not a number")
         if whole:
             refuse(pd.Series((values % 1 > 0) | (values < 0)), "is not a whole number from 0 up")
-            refuse(cells.astype(str).str.fullmatch(_GROUPED % ".") & (self.delimiter == ";"), "may be grouped in thousands")
+            refuse(
+                cells.astype(str).str.fullmatch(_GROUPED % ".") & (self.delimiter == ";"), "may be grouped in thousands"
+            )
         return values.reshape(len(names), len(self)).T
 
 
@@ -145,14 +149,20 @@ def read_table(path: PathLike, required: Sequence[str], by_position: bool = Fals
     raise InputError(f"{path}: found no header row with the columns {', '.join(missing[:8])}")
 
 
-def _table(path: PathLike, header: list[str], rows: dict[int, list[str]], required: Sequence[str], delimiter: str) -> Table:
+def _table(
+    path: PathLike, header: list[str], rows: dict[int, list[str]], required: Sequence[str], delimiter: str
+) -> Table:
     for name in required:
         if header.count(name) > 1:
             raise InputError(f"{path}: two columns are called {name}")
     kept = {}
     for number, cells in rows.items():
         comment = cells[:1] and cells[0].startswith("#") and not any(cells[1:])
-        if not any(cells) or comment or (_column_name(cells[0]) == header[0] and list(map(_column_name, cells)) == header):
+        if (
+            not any(cells)
+            or comment
+            or (_column_name(cells[0]) == header[0] and list(map(_column_name, cells)) == header)
+        ):
             continue
         if any(cells[len(header) :]):
             raise InputError(f"{path}, row {number}: more cells than the header has; are decimal commas unquoted?")

@@ -29,7 +29,11 @@ def read_queries(path: PathLike) -> Queries:
     codes = np.empty(len(table), int)
     for i, part in enumerate(parts):
         with table.row(i):
-            codes[i] = FIRST_JOINT + index_of(part or str(names[i]), JOINTS, "joint") if is_joint[i] else index_of(part, PART_NAMES, "part")
+            codes[i] = (
+                FIRST_JOINT + index_of(part or str(names[i]), JOINTS, "joint")
+                if is_joint[i]
+                else index_of(part, PART_NAMES, "part")
+            )
     table.refuse((along < 0) | (along > 1), "along must lie between 0 and 1")
     table.refuse(np.abs(across) > 1, "across must lie between -1 and 1")
     table.refuse((codes == HEAD) & (across < 0), "on the head, across must lie between 0 and 1")

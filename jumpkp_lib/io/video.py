@@ -16,7 +16,21 @@ from av.video.reformatter import VideoReformatter
 from ..errors import InputError
 from .files import PathLike, atomic
 
-VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg", ".wmv", ".mxf")
+VIDEO_SUFFIXES = (
+    ".mp4",
+    ".m4v",
+    ".mov",
+    ".avi",
+    ".mkv",
+    ".webm",
+    ".mts",
+    ".m2ts",
+    ".ts",
+    ".mpg",
+    ".mpeg",
+    ".wmv",
+    ".mxf",
+)
 MAX_FRAMES = 150_000
 MAX_FRAME_PIXELS = 40_000_000
 # Containers only: FFmpeg's playlist formats would open whatever other files or addresses they name.
@@ -53,7 +67,9 @@ def _deinterlaced(frames: Iterator[av.VideoFrame], stream: Any) -> Iterator[av.V
     for frame in frames:
         if graph is None and frame.interlaced_frame:
             graph = av.filter.Graph()
-            source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=stream.time_base)
+            source = graph.add_buffer(
+                width=frame.width, height=frame.height, format=frame.format, time_base=stream.time_base
+            )
             graph.link_nodes(source, graph.add("yadif", "deint=interlaced"), graph.add("buffersink")).configure()
         yield from [frame] if graph is None else _filtered(graph, frame)
     if graph is not None:
@@ -80,7 +96,9 @@ class Clip:
             self.rate = stream.guessed_rate or stream.average_rate or Fraction(30)
             self.expected_frames = stream.frames or round((container.duration or 0) / av.time_base * self.rate)
             if stream.width * stream.height > MAX_FRAME_PIXELS:
-                raise InputError(f"{path}: its frames have more than the limit of {MAX_FRAME_PIXELS // 10**6} megapixels")
+                raise InputError(
+                    f"{path}: its frames have more than the limit of {MAX_FRAME_PIXELS // 10**6} megapixels"
+                )
 
     def _open(self) -> av.container.InputContainer:
         try:
@@ -113,7 +131,9 @@ class Clip:
             damaged = True
             yield from stream.decode(None)
         if damaged:
-            warnings.warn(f"{self.path} is cut short or damaged; its readable frames were used", DamagedClip, stacklevel=2)
+            warnings.warn(
+                f"{self.path} is cut short or damaged; its readable frames were used", DamagedClip, stacklevel=2
+            )
 
     def __iter__(self) -> Iterator[Frame]:
         with self._open() as container:
@@ -156,7 +176,9 @@ def write_video(path: PathLike, frames: Iterable[tuple[float, np.ndarray]], rate
         # Players guess the colour matrix from the size unless it is named. 6 is BT.601, which the encoder is fed.
         stream.codec_context.colorspace = 6
         for index, (time, picture) in enumerate(frames):
-            picture = cv2.copyMakeBorder(picture, 0, picture.shape[0] % 2, 0, picture.shape[1] % 2, cv2.BORDER_REPLICATE)
+            picture = cv2.copyMakeBorder(
+                picture, 0, picture.shape[0] % 2, 0, picture.shape[1] % 2, cv2.BORDER_REPLICATE
+            )
             if not index:
                 stream.height, stream.width = picture.shape[:2]
             frame = av.VideoFrame.from_numpy_buffer(picture, format="rgb24")

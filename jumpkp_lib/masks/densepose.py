@@ -32,7 +32,9 @@ class DensePoseNetwork(nn.Module):
         rcnn = build_rcnn()
         self.backbone, self.mean = rcnn.backbone, rcnn.pixel_mean
         levels = {
-            f"p{level}": nn.ModuleDict({str(2 * i): nn.Conv2d(256, 256, 3, padding=1) for i in range(max(1, level - 2))})
+            f"p{level}": nn.ModuleDict(
+                {str(2 * i): nn.Conv2d(256, 256, 3, padding=1) for i in range(max(1, level - 2))}
+            )
             for level in range(2, 6)
         }
         self.roi_heads: nn.ModuleDict = nn.ModuleDict(
@@ -54,7 +56,9 @@ class DensePoseNetwork(nn.Module):
         from detectron2.layers import ROIAlign
 
         height, width = picture.shape[1:]
-        pyramid = self.backbone(functional.pad(picture - self.mean.to(picture), (0, -width % 32, 0, -height % 32))[None])
+        pyramid = self.backbone(
+            functional.pad(picture - self.mean.to(picture), (0, -width % 32, 0, -height % 32))[None]
+        )
         decoder, head, predictor = (dict(module.named_children()) for module in self.roi_heads.values())
         merge, levels = decoder.pop("predictor"), []
         for name, convolutions in decoder.items():
@@ -92,7 +96,9 @@ class DensePose:
         inputs = rcnn_input(picture, self.short_side).to(next(network.parameters()))
         box = torch.tensor(np.array([low, high]) * inputs.shape[:0:-1] / size).flatten().to(inputs)
         shape = (high - low)[::-1].tolist()
-        foreground, fine = (functional.interpolate(x, shape, mode="bilinear")[0].argmax(0) for x in network(inputs, box))
+        foreground, fine = (
+            functional.interpolate(x, shape, mode="bilinear")[0].argmax(0) for x in network(inputs, box)
+        )
         mask = np.zeros(picture.shape[:2], np.uint8)
         mask[low[1] : high[1], low[0] : high[0]] = FINE_LABELS[(fine * foreground).cpu().numpy()]
         return mask

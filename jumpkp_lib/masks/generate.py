@@ -9,8 +9,8 @@ from PIL import Image
 from tqdm.auto import tqdm
 
 from ..data.sample import MASK_STEP, MaskFile, Sample
-from ..io.files import cached_file, content_key
 from ..geometry.divide import MIN_QUALITY, quality
+from ..io.files import cached_file, content_key
 
 
 class Segmenter(Protocol):

@@ -25,7 +25,10 @@ def choose_segmenter(name: str = "auto", densepose_weights: PathLike | None = No
 
 
 def prepare(
-    samples: Sequence[Sample], segmenter: Segmenter | None = None, reviews: PathLike | None = None, masks: int | None = None
+    samples: Sequence[Sample],
+    segmenter: Segmenter | None = None,
+    reviews: PathLike | None = None,
+    masks: int | None = None,
 ) -> list[Sample]:
     """Complete the joints, and give masks to the samples that lack one: to all, or to the ``masks`` best labelled.
 

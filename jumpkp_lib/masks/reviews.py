@@ -18,7 +18,9 @@ def _entries(path: PathLike) -> dict[str, dict]:
     with json_file(path, "a file of mask reviews") as content:
         if content["format"] > FORMAT:
             raise InputError(f"{path} has format {content['format']}, which needs a newer jumpkp")
-        return {key: {"photo": entry["photo"], "keep": bool(entry["keep"])} for key, entry in content["reviews"].items()}
+        return {
+            key: {"photo": entry["photo"], "keep": bool(entry["keep"])} for key, entry in content["reviews"].items()
+        }
 
 
 def read_reviews(path: PathLike) -> dict[str, bool]:

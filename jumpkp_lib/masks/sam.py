@@ -10,9 +10,9 @@ import torch
 from ..body import HEAD, LIMB_JOINTS, SEGMENTS, TORSO, J, axes, box_around
 from ..data.sample import Sample
 from ..geometry.crop import Crop
+from ..geometry.divide import divide
 from ..io.assets import hub_folder
 from ..models.tensors import best_device, normalise
-from ..geometry.divide import divide
 
 #: SAM's outlines run slightly inside people's, so a logit a little under zero still counts.
 _THRESHOLD = -0.5

@@ -7,7 +7,7 @@ import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from ..body import SEGMENTS, axes
+from ..body import SEGMENTS, directions
 
 #: The share of its box that a person fills, where there is no outline to take OKS's area from.
 _FILL = 0.53
@@ -30,9 +30,13 @@ def average_precision(truth: np.ndarray, predicted: np.ndarray, boxes: np.ndarra
     for frame, box in enumerate(boxes):
         common = {"image_id": frame, "bbox": box.tolist(), "area": _FILL * box[2] * box[3]}
         if labelled[frame].any():
-            people.append({**common, "keypoints": labels[frame].ravel().tolist(), "num_keypoints": labelled[frame].sum()})
+            people.append(
+                {**common, "keypoints": labels[frame].ravel().tolist(), "num_keypoints": labelled[frame].sum()}
+            )
             if found[frame].any():
-                results.append({**common, "keypoints": guesses[frame].ravel().tolist(), "score": guesses[frame, :, 2].mean()})
+                results.append(
+                    {**common, "keypoints": guesses[frame].ravel().tolist(), "score": guesses[frame, :, 2].mean()}
+                )
     if not people:
         return np.nan
     with contextlib.redirect_stdout(io.StringIO()):
@@ -46,5 +50,5 @@ def average_precision(truth: np.ndarray, predicted: np.ndarray, boxes: np.ndarra
 
 def direction_errors(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     """Degrees between true and predicted directions of the eight limb segments, from joints (..., 20, 2); 180 if missing."""
-    true, found = (np.diff(axes(joints)[..., SEGMENTS, :, :] @ np.array([1, 1j]))[..., 0] for joints in (truth, predicted))
+    true, found = (directions(joints)[..., SEGMENTS] for joints in (truth, predicted))
     return np.nan_to_num(np.abs(np.angle(found * true.conj(), deg=True)), nan=180.0)

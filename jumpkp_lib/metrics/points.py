@@ -59,10 +59,11 @@ class Errors:
     confidence: np.ndarray
 
     @classmethod
-    def measure(cls, figures: Sequence[Figure], queries: Queries, answers: Sequence[tuple[np.ndarray, np.ndarray]]) -> "Errors":
-        """Compare each photo's answer (xy, confidence) with its figure's true points."""
+    def measure(cls, figures: Sequence[Figure], queries: Queries, answers: Sequence[np.ndarray]) -> "Errors":
+        """Compare each photo's answer, (queries, 3) as x, y and confidence, with its figure's true points."""
         rows = []
-        for figure, (xy, confidence) in zip(figures, answers, strict=True):
+        for figure, answer in zip(figures, answers, strict=True):
+            xy, confidence = answer[:, :2].astype(float), answer[:, 2]
             truth = figure.points(queries).xy
             thickness = [thickness_errors(figure, queries, truth, xy, strict) for strict in (True, False)]
             rows.append([distances(truth, xy, torso_length(figure.joints)), *thickness, confidence])
@@ -70,7 +71,9 @@ class Errors:
 
     def on(self, chosen: np.ndarray) -> "Errors":
         """The errors of some of the queries."""
-        return Errors(self.queries[chosen], *(a[:, chosen] for a in (self.miss, self.strict, self.authors, self.confidence)))
+        return Errors(
+            self.queries[chosen], *(a[:, chosen] for a in (self.miss, self.strict, self.authors, self.confidence))
+        )
 
     def scores(self, seed: int = 0) -> pd.DataFrame:
         """Each measure with its 95% interval, as percentages except for the mean thickness error."""
@@ -80,7 +83,9 @@ class Errors:
             "PCT, authors' rule": (100.0 * (self.authors < 0.2), self.authors),
             "mean thickness error": (self.strict, self.strict),
         }
-        rows = {name: pooled(np.where(np.isnan(base), np.nan, values), seed) for name, (values, base) in measures.items()}
+        rows = {
+            name: pooled(np.where(np.isnan(base), np.nan, values), seed) for name, (values, base) in measures.items()
+        }
         return pd.DataFrame.from_dict(rows, "index", columns=["value", "low", "high"]).rename_axis("measure")
 
     def per_part(self, sides: bool = False) -> pd.DataFrame:

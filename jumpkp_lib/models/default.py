@@ -46,7 +46,9 @@ def fuse(sightings: Sequence[Sighting]) -> np.ndarray:
     size = np.nan_to_num(body_size(joints[0, :, :2]), nan=1.0)
     for limbs in (ARM_JOINTS, LEG_JOINTS):
         exchanged = joints[:, OPPOSITE_JOINT[limbs]]
-        kept, other = (np.linalg.norm((j - joints[0, limbs])[..., :2], axis=-1).sum(1) for j in (joints[:, limbs], exchanged))
+        kept, other = (
+            np.linalg.norm((j - joints[0, limbs])[..., :2], axis=-1).sum(1) for j in (joints[:, limbs], exchanged)
+        )
         votes = joints[:, limbs, 2].mean(1) ** 2
         dissent = other < kept
         losers = ~dissent if votes[dissent].sum() > votes[~dissent].sum() else dissent
@@ -158,7 +160,9 @@ class DefaultModel:
         seen = self.stand_upright(picture, box)
         crop = seen[0].upright
         final = [
-            self.look(picture, replace(crop, width=crop.width * zoom, rotation=crop.rotation + turn, mirrored=mirrored), True)
+            self.look(
+                picture, replace(crop, width=crop.width * zoom, rotation=crop.rotation + turn, mirrored=mirrored), True
+            )
             for zoom, turn, mirrored in ((1, 0, False), (1, 0, True), (0.88, 10, False), (0.88, -10, True))
         ]
         best = sorted([*final, *seen[:3]], key=lambda sighting: -sighting.score * _fit_to_box(sighting.joints, box))

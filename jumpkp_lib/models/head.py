@@ -53,7 +53,9 @@ class _Block(nn.Module):
         super().__init__()
         self.norm, self.value = nn.LayerNorm(width), nn.Linear(width, width)
         self.mix = nn.Parameter(torch.randn(groups, tokens, tokens) * 0.5 / tokens**0.5)
-        self.mlp = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width))
+        self.mlp = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         values = self.value(self.norm(x)).unflatten(-1, (len(self.mix), -1)).transpose(-2, -3)

@@ -22,7 +22,9 @@ def build_rcnn() -> Any:
             warnings.simplefilter("ignore")
             from detectron2 import model_zoo, modeling
     except ImportError:
-        raise InputError("this needs detectron2, which `make env` installs when micromamba, mamba or conda is there") from None
+        raise InputError(
+            "this needs detectron2, which `make env` installs when micromamba, mamba or conda is there"
+        ) from None
     config = model_zoo.get_config(_CONFIG)
     config.MODEL.DEVICE = "cpu"
     return modeling.build_model(config)

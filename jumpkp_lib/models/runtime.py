@@ -47,4 +47,7 @@ def from_torch(module: Any, *examples: np.ndarray, shapes: Sequence[tuple[int, .
         warnings.simplefilter("ignore")
         traced = torch.jit.trace(module.eval(), tuple(torch.tensor(x) for x in examples), check_trace=False)
         shapes = shapes or [x.shape for x in examples]
-        return ov.convert_model(traced, input=[(ov.PartialShape(list(shape)), ov.Type(x.dtype)) for shape, x in zip(shapes, examples, strict=True)])
+        return ov.convert_model(
+            traced,
+            input=[(ov.PartialShape(list(shape)), ov.Type(x.dtype)) for shape, x in zip(shapes, examples, strict=True)],
+        )

@@ -106,6 +106,8 @@ def aligned_crop(joints: np.ndarray) -> Crop:
     known = hips if np.isfinite(hips).any() else joints
     centre = np.nanmean(known, axis=0)
     completed = np.where(np.isnan(joints), centre, joints)
-    completed[1] = np.nanmean(joints[[0, 1, 2, 6]], axis=0) if np.isfinite(joints[[0, 1, 2, 6]]).any() else centre - (0, 1)
+    completed[1] = (
+        np.nanmean(joints[[0, 1, 2, 6]], axis=0) if np.isfinite(joints[[0, 1, 2, 6]]).any() else centre - (0, 1)
+    )
     reach = max(1.15 * np.linalg.norm(completed - centre, axis=1).max(), np.nan_to_num(1.45 * body_size(joints)), 4.0)
     return Crop(centre, 2.34 * float(reach), -float(tilt(completed)))

@@ -42,8 +42,18 @@ def _fixed(xy: np.ndarray) -> np.ndarray:
 def line(canvas: np.ndarray, xy: np.ndarray, colour: Sequence[float], width: int = 1) -> None:
     """Paint a polyline, broken where a point is missing."""
     known = np.isfinite(xy[:, 0])
-    pieces = [xy] if known.all() else [piece[np.isfinite(piece[:, 0])] for piece in np.split(xy, np.flatnonzero(~known))]
-    cv2.polylines(canvas, [_fixed(piece) for piece in pieces if len(piece) > 1], False, tuple(map(float, colour)), width, cv2.LINE_AA, _BITS)
+    pieces = (
+        [xy] if known.all() else [piece[np.isfinite(piece[:, 0])] for piece in np.split(xy, np.flatnonzero(~known))]
+    )
+    cv2.polylines(
+        canvas,
+        [_fixed(piece) for piece in pieces if len(piece) > 1],
+        False,
+        tuple(map(float, colour)),
+        width,
+        cv2.LINE_AA,
+        _BITS,
+    )
 
 
 def dots(canvas: np.ndarray, xy: np.ndarray, colour: Sequence[float], radius: float = 4) -> None:
@@ -65,7 +75,9 @@ def _paint(canvas: np.ndarray, body: Surface, marks: Queries | None, crop: Crop 
         paint_skeleton(canvas, joints, BODY, width=2 * width)
     else:
         for colour, lines in zip(COLOURS, located(_LINES).reshape(len(PARTS), len(_ACROSS), -1, 3), strict=True):
-            for across, xy in zip(np.abs(_ACROSS), lines, strict=True) if lines[..., 2].mean() >= _LEAST_CONFIDENCE else ():
+            for across, xy in (
+                zip(np.abs(_ACROSS), lines, strict=True) if lines[..., 2].mean() >= _LEAST_CONFIDENCE else ()
+            ):
                 # On a small figure the inner lines would merge into a blot.
                 if across in (0, 1) or size > 130:
                     line(canvas, xy[:, :2], across * colour + (1 - across) * 255, width + (across == 1 and size > 70))
@@ -74,7 +86,9 @@ def _paint(canvas: np.ndarray, body: Surface, marks: Queries | None, crop: Crop 
     return canvas
 
 
-def paint_skeleton(canvas: np.ndarray, xy: np.ndarray, skeleton: Skeleton, colour: Sequence[float] | None = None, width: int = 2) -> None:
+def paint_skeleton(
+    canvas: np.ndarray, xy: np.ndarray, skeleton: Skeleton, colour: Sequence[float] | None = None, width: int = 2
+) -> None:
     """Paint any scheme's points and edges: in one colour, or warm on the left and cool on the right."""
     sides = {"left": COLOURS[P["left_elbow"]], "right": COLOURS[P["right_elbow"]]}
     for start, end in skeleton.edges:
@@ -108,7 +122,9 @@ def tint(picture: np.ndarray, mask: np.ndarray, origin: tuple[int, int] = (0, 0)
     return np.where(labels[..., None] > 0, picture // 2 + palette[labels] // 2, picture)
 
 
-def write_overlay_video(path: PathLike, source: PathLike, track: Track, marks: Queries | None = None, height: int | None = None) -> Path:
+def write_overlay_video(
+    path: PathLike, source: PathLike, track: Track, marks: Queries | None = None, height: int | None = None
+) -> Path:
     """The clip with its track drawn in, frame by frame, as an MP4 that browsers play; perhaps scaled down to ``height``."""
     clip = Clip(source)
 
@@ -116,7 +132,9 @@ def write_overlay_video(path: PathLike, source: PathLike, track: Track, marks: Q
         for frame in tqdm(clip, "overlay", len(track), leave=False, unit="frame", disable=None):
             picture = draw(frame.picture, track.body[frame.index], marks)
             if height and height < len(picture):
-                picture = cv2.resize(picture, (picture.shape[1] * height // len(picture), height), interpolation=cv2.INTER_AREA)
+                picture = cv2.resize(
+                    picture, (picture.shape[1] * height // len(picture), height), interpolation=cv2.INTER_AREA
+                )
             yield frame.time, picture
 
     return write_video(path, frames(), clip.rate)

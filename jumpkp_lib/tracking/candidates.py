@@ -69,7 +69,9 @@ def read_candidates(path: PathLike) -> Candidates:
     if "time" in table.columns:
         known, row = np.unique(frames, return_index=True)
         stamps = table.numbers("time")[row, 0]
-        table.refuse(np.isin(np.arange(len(table)), row[1:][np.diff(stamps) <= 0]), "time must grow with the frame number")
+        table.refuse(
+            np.isin(np.arange(len(table)), row[1:][np.diff(stamps) <= 0]), "time must grow with the frame number"
+        )
         times = np.interp(times, known, stamps)
     return Candidates(Skeleton(tuple(names)), rotations, times, values, first)
 
@@ -82,6 +84,8 @@ def without_placeholders(values: np.ndarray) -> np.ndarray:
 def write_refined(path: PathLike, refined: Refined) -> Path:
     """Write ``frame,point,x,y,confidence``, a row for every point in every frame."""
     source = refined.candidates
-    rows = pd.MultiIndex.from_product([source.first_frame + np.arange(len(source.times)), source.skeleton.names], names=["frame", "point"])
+    rows = pd.MultiIndex.from_product(
+        [source.first_frame + np.arange(len(source.times)), source.skeleton.names], names=["frame", "point"]
+    )
     table = pd.DataFrame(refined.values.reshape(-1, 3), rows, ["x", "y", "confidence"]).fillna({"confidence": 0})
     return write_table(path, table.round(4).reset_index())

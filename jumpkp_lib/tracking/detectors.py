@@ -73,7 +73,11 @@ class KeypointRcnn:
         from ..models.rcnn import rcnn_input
 
         turn = Crop.whole(picture.shape, rotation)
-        inputs = {"image": rcnn_input(turn.cut(picture), self.short_side), "width": turn.size[0], "height": turn.size[1]}
+        inputs = {
+            "image": rcnn_input(turn.cut(picture), self.short_side),
+            "width": turn.size[0],
+            "height": turn.size[1],
+        }
         with torch.inference_mode():
             found = self.network([inputs])[0]["instances"].to("cpu")
         # detectron2 puts pixel centres at +0.5.

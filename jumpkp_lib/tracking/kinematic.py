@@ -13,7 +13,9 @@ def _measure(candidates: np.ndarray, estimate: np.ndarray, k: int) -> np.ndarray
     exists, nearest = np.isfinite(nearest[..., :1]), np.nan_to_num(nearest)
     weights = np.where(nearest[..., 2:].sum(0) > 0, nearest[..., 2:], exists)
     with np.errstate(invalid="ignore"):
-        return np.hstack([(weights * nearest[..., :2]).sum(0) / weights.sum(0), nearest[..., 2:].sum(0) / exists.sum(0)])
+        return np.hstack(
+            [(weights * nearest[..., :2]).sum(0) / weights.sum(0), nearest[..., 2:].sum(0) / exists.sum(0)]
+        )
 
 
 def refine_kinematic(
@@ -51,4 +53,6 @@ def refine_kinematic(
         measured_at = np.where(found, time, measured_at)
         values[frame] = np.hstack([np.where(coasting, estimate, position), np.where(coasting, 0, measurement[:, 2:])])
         predicted[frame] = coasting[:, 0]
-    return Refined(candidates, values, {"method": "kinematic", "k": k, "alpha": alpha, "beta": beta, "gamma": gamma}, predicted)
+    return Refined(
+        candidates, values, {"method": "kinematic", "k": k, "alpha": alpha, "beta": beta, "gamma": gamma}, predicted
+    )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..body import ARM_JOINTS, LEG_JOINTS, OPPOSITE_JOINT, OPPOSITE_PART, PARTS, body_size, kind_of
+from ..body import ARM_JOINTS, LEG_JOINTS, OPPOSITE_JOINT, OPPOSITE_PART, PARTS, as_complex, body_size, kind_of
 from ..geometry.surface import Surface
 from .candidates import Candidates, Refined
 
@@ -35,7 +35,10 @@ def refine_path(candidates: Candidates, stiffness: float = 1.0) -> Refined:
     values = np.full(candidates.values[:, 0].shape, np.nan)
     frames = np.flatnonzero(np.isfinite(candidates.values[..., 0]).any((1, 2)))
     if len(frames):
-        xy, confidence = candidates.values[frames, ..., :2] @ np.array([1, 1j]), np.nan_to_num(candidates.values[frames, ..., 2])
+        xy, confidence = (
+            as_complex(candidates.values[frames, ..., :2]),
+            np.nan_to_num(candidates.values[frames, ..., 2]),
+        )
         exists = np.isfinite(xy).any(2)
         spans = [np.fmax.reduce(axis, 2) - np.fmin.reduce(axis, 2) for axis in (xy.real, xy.imag)]
         size = np.median(np.hypot(*spans)[exists]) or 100.0
@@ -55,7 +58,7 @@ def _exchanged(joints: np.ndarray, times: np.ndarray, limbs: np.ndarray, size: f
     Acceleration tells a swap from legs that merely cross. A state is the decision for one frame and the one before.
     """
     options = np.stack([joints[:, limbs], joints[:, OPPOSITE_JOINT[limbs]]], 1)
-    xy = options[..., :2] @ np.array([1, 1j]) / size
+    xy = as_complex(options[..., :2]) / size
     gaps = np.diff(times)
     ahead = (gaps[1:] / gaps[:-1])[:, None, None, None, None]
     before, last, now = xy[:-2, :, None, None], xy[1:-1, None, :, None], xy[2:, None, None, :]

@@ -85,7 +85,10 @@ def _tracker(choice: ArrayLike | None, model: Model | None, outlines: bool) -> T
 
 
 def track_frames(
-    frames: Iterable[tuple[float, np.ndarray]], choice: ArrayLike | None = None, model: Model | None = None, outlines: bool = True
+    frames: Iterable[tuple[float, np.ndarray]],
+    choice: ArrayLike | None = None,
+    model: Model | None = None,
+    outlines: bool = True,
 ) -> Track:
     """Follow an athlete through (time, RGB picture) pairs from any source. See `track_clip`."""
     track = _follow(_tracker(choice, model, outlines), frames, model)
@@ -106,7 +109,9 @@ def _joined(pieces: list[Path]) -> Track:
     return Track(whole[0], Surface(*whole[1:]), passes)
 
 
-def track_clip(path: PathLike, choice: ArrayLike | None = None, model: Model | None = None, outlines: bool = True) -> Track:
+def track_clip(
+    path: PathLike, choice: ArrayLike | None = None, model: Model | None = None, outlines: bool = True
+) -> Track:
     """Follow one athlete: the most prominent, or the one at a point (x, y) or in a box (x, y, w, h) of the first frame.
 
     Without ``outlines`` only the joints are found, which is faster. The work is cached every 300 frames by the clip's
@@ -128,7 +133,9 @@ def track_clip(path: PathLike, choice: ArrayLike | None = None, model: Model | N
             for _ in some:
                 pass
         else:
-            _follow(tracker, ((frame.time, frame.picture) for frame in some), model).save(piece, **asdict(tracker.state))
+            _follow(tracker, ((frame.time, frame.picture) for frame in some), model).save(
+                piece, **asdict(tracker.state)
+            )
         pieces.append(piece)
     track = _joined(pieces)
     repair_sides(track.body, track.times)

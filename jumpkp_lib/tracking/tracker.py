@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..body import HEAD, SEGMENTS, TORSO, axes, kind_of, PARTS
+from ..body import HEAD, PARTS, SEGMENTS, TORSO, axes, kind_of
 from ..geometry.crop import Crop
 from ..geometry.surface import Surface
 from ..models.default import PRESENT, DefaultModel, Sighting
@@ -85,11 +85,19 @@ class Tracker:
         step = max(1, picture.shape[0] // 36)
         small = cv2.resize(picture[::step, ::step], (16, 12), interpolation=cv2.INTER_AREA).reshape(-1, 3).astype(float)
         before, self.state.thumbnail = self.state.thumbnail, small
-        return bool(len(before)) and np.abs(small - before).mean() > 32 and np.abs(np.sort(small, 0) - np.sort(before, 0)).mean() > 12
+        return (
+            bool(len(before))
+            and np.abs(small - before).mean() > 32
+            and np.abs(np.sort(small, 0) - np.sort(before, 0)).mean() > 12
+        )
 
     def _unlike(self, picture: np.ndarray, sighting: Sighting) -> float:
         known = self.state.colours
-        return float(np.linalg.norm((_colours(picture, sighting.joints) - known) * (0.6, 1, 1), axis=1).mean()) if len(known) else 0.0
+        return (
+            float(np.linalg.norm((_colours(picture, sighting.joints) - known) * (0.6, 1, 1), axis=1).mean())
+            if len(known)
+            else 0.0
+        )
 
     def _follow(self, time: float, picture: np.ndarray) -> list[Sighting]:
         state = self.state
@@ -101,7 +109,11 @@ class Tracker:
             sighting = self.model.look(picture, crop, self.outlines)
             jump = np.linalg.norm(sighting.upright.centre - expected.centre) / expected.width
             growth = np.log(sighting.upright.width / expected.width)
-            odd = max(0, jump - 0.08) / 0.2 + max(0, abs(growth) - 0.2) / 0.6 + max(0, self._unlike(picture, sighting) / STRANGER - 0.8)
+            odd = (
+                max(0, jump - 0.08) / 0.2
+                + max(0, abs(growth) - 0.2) / 0.6
+                + max(0, self._unlike(picture, sighting) / STRANGER - 0.8)
+            )
             ranked.append((sighting.score * float(np.exp(-(odd**2))), sighting))
             ranked.sort(key=lambda pair: -pair[0])
             return ranked[0][0]
@@ -129,7 +141,10 @@ class Tracker:
         unlike, best = min(found, key=lambda pair: pair[0], default=(np.inf, None))
         if best is None or unlike > STRANGER:
             return []
-        seen = sorted([self.model.look(picture, replace(best.upright, mirrored=m), self.outlines) for m in (False, True)], key=lambda s: -s.score)
+        seen = sorted(
+            [self.model.look(picture, replace(best.upright, mirrored=m), self.outlines) for m in (False, True)],
+            key=lambda s: -s.score,
+        )
         return seen if seen[0].score > 0.6 * PRESENT else []
 
     def _remember(self, time: float, picture: np.ndarray, sighting: Sighting) -> None:
@@ -147,5 +162,7 @@ class Tracker:
             residual[3] = np.clip(residual[3], -20, 20)
             state.rate = 0.95 * state.rate + trust * np.array([0.4, 0.4, 0.0, 0.3]) * residual / max(dt, 0.02)
         colours = _colours(picture, sighting.joints)
-        state.colours = state.colours + 0.1 * sighting.score**2 * (colours - state.colours) if len(state.colours) else colours
+        state.colours = (
+            state.colours + 0.1 * sighting.score**2 * (colours - state.colours) if len(state.colours) else colours
+        )
         state.seen_at = time

@@ -100,7 +100,9 @@ def _targets(view: View, body: Surface | None) -> dict[str, np.ndarray]:
         weight = (1 - 0.5 * named.joints[:, 2]) * (0.6 if view.sample.noisy_sides else 1)
         torso = float(np.fmax(torso_length(joints), 0.7 * body_size(joints)))
     values = {"joints": joints, "sections": sections, "weight": weight, "torso": torso}
-    return {name: np.asarray(value, np.float32) for name, value in values.items()} | {"person": np.array(body is not None)}
+    return {name: np.asarray(value, np.float32) for name, value in values.items()} | {
+        "person": np.array(body is not None)
+    }
 
 
 def _median_half_widths(bodies: Sequence[Surface]) -> np.ndarray:
@@ -148,12 +150,21 @@ def train_head(
         head = Head()
         batch = stack(stored)
         fine, deep, sharp = (restore(batch, index) for index in range(len(MAPS)))
-        for sampler, maps in ((head.joints.fine, fine), (head.joints.deep, deep), (head.outlines.fine, fine), (head.outlines.sharp, sharp)):
+        for sampler, maps in (
+            (head.joints.fine, fine),
+            (head.joints.deep, deep),
+            (head.outlines.fine, fine),
+            (head.outlines.sharp, sharp),
+        ):
             sampler.calibrate(maps)
         head.outlines.half_widths.copy_(torch.from_numpy(_median_half_widths(list(bodies.values()))))
     data = data_hash(samples)
     history = fit(_Task(head), draw, schedule, content_key(data, views, *backgrounds))
     if process()[0] == 0:
-        counts = {"photos": len(samples), "masks": sum(s.mask is not None for s in samples), "backgrounds": len(backgrounds)}
+        counts = {
+            "photos": len(samples),
+            "masks": sum(s.mask is not None for s in samples),
+            "backgrounds": len(backgrounds),
+        }
         save_model(out, "default", head, {"data": data, "views": len(stored), **counts, **asdict(schedule)})
     return history

@@ -4,9 +4,11 @@ import copy
 import math
 import os
 import pickle
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -50,7 +52,7 @@ def collate(examples: list[dict[str, np.ndarray]]) -> Batch:
     return {name: torch.from_numpy(np.stack([example[name] for example in examples])) for name in examples[0]}
 
 
-class _Batches(Dataset[Batch]):
+class Batches(Dataset[Batch]):
     """A batch depends on the seed and the step alone, so neither a restart nor more processes change it."""
 
     def __init__(self, draw: Draw, seed: int, rows: range) -> None:
@@ -65,70 +67,88 @@ def process() -> tuple[int, int]:
     return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
 
 
-def read_checkpoint(path: Path) -> dict:
-    """A training checkpoint, which holds only tensors and plain values."""
-    try:
-        state = torch.load(path, map_location="cpu", weights_only=True)
-    except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
-        raise InputError(f"{path} is cut short or not a training checkpoint; delete it to start again") from None
-    if state["format"] > FORMAT:
-        raise InputError(f"{path} has format {state['format']}, which needs a newer jumpkp")
-    return state
+class Trainer:
+    """A task, whose forward turns a batch into named losses, with its optimiser and the EMA of its weights."""
+
+    def __init__(self, task: nn.Module, schedule: Schedule) -> None:
+        self.schedule, (self.rank, processes) = schedule, process()
+        self.device = best_device()
+        self.cuda = self.device.type == "cuda"
+        if self.cuda:
+            self.device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+            torch.cuda.set_device(self.device)
+        if processes > 1 and not distributed.is_initialized():
+            distributed.init_process_group("nccl" if self.cuda else "gloo")
+        if processes > 1 and self.cuda:
+            task = nn.SyncBatchNorm.convert_sync_batchnorm(task)
+        self.task = task.to(self.device).train()
+        self.runner = nn.parallel.DistributedDataParallel(task) if processes > 1 else task
+        self.optimiser = torch.optim.AdamW(task.parameters(), weight_decay=schedule.weight_decay, fused=True)
+        self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.cuda)
+        self.average = copy.deepcopy(task.state_dict())
+        self.history: list[dict[str, float]] = []
+        self._live = {name: value for name, value in task.state_dict().items() if value.is_floating_point()}
+        self._parts: dict[str, Any] = {"task": task, "optimiser": self.optimiser, "scaler": self.scaler}
+
+    def step(self, batch: Batch) -> None:
+        """Learn from one batch; on CUDA in mixed precision."""
+        step = len(self.history)
+        torch.manual_seed(hash((self.schedule.seed, step, self.rank)))
+        self.optimiser.param_groups[0]["lr"] = self.schedule.rate_at(step)
+        with torch.autocast(self.device.type, enabled=self.cuda):
+            losses = self.runner({name: value.to(self.device, non_blocking=True) for name, value in batch.items()})
+        self.optimiser.zero_grad()
+        self.scaler.scale(sum(losses.values())).backward()
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        update = get_ema_multi_avg_fn(min(self.schedule.ema, (step + 1) / (step + 10)))
+        update([self.average[name] for name in self._live], list(self._live.values()), None)
+        self.history.append({name: loss.item() for name, loss in losses.items()})
+
+    def save(self, path: Path) -> None:
+        """Write a checkpoint."""
+        state = {name: part.state_dict() for name, part in self._parts.items()}
+        with atomic(path) as scratch:
+            torch.save({"format": FORMAT, "average": self.average, "history": self.history, **state}, scratch)
+
+    def resume(self, path: Path) -> None:
+        """Continue from a checkpoint, which holds only tensors and plain values."""
+        try:
+            state = torch.load(path, map_location="cpu", weights_only=True)
+        except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
+            raise InputError(f"{path} is cut short or not a training checkpoint; delete it to start again") from None
+        if state["format"] > FORMAT:
+            raise InputError(f"{path} has format {state['format']}, which needs a newer jumpkp")
+        for name, part in self._parts.items():
+            part.load_state_dict(state[name])
+        self.average = {name: value.to(self.device) for name, value in state["average"].items()}
+        self.history = state["history"]
 
 
 def fit(task: nn.Module, draw: Draw, schedule: Schedule, data_key: str, save_every: int = 200) -> pd.DataFrame:
-    """Train ``task``, whose forward turns a batch into named losses, and leave its EMA weights in it.
+    """Train a task (see `Trainer`), leave its EMA weights in it, and return the losses of every step.
 
-    The checkpoint is kept in the cache under a hash of the data, schedule and starting weights: the same call
-    continues an interrupted run. Returns the losses of every step.
+    The checkpoint is kept in the cache under a hash of the data, schedule and starting weights, so the same call
+    continues an interrupted run.
     """
     rank, processes = process()
     if schedule.batch % processes:
         raise InputError(f"a batch of {schedule.batch} cannot be shared by {processes} processes")
     starting = (tensor.cpu().numpy() for tensor in task.state_dict().values())
     path = cache_folder() / "checkpoints" / f"{content_key(data_key, schedule, processes, *starting)}.pt"
-    device = best_device()
-    cuda = device.type == "cuda"
-    if cuda:
-        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-        torch.cuda.set_device(device)
-    if processes > 1 and not distributed.is_initialized():
-        distributed.init_process_group("nccl" if cuda else "gloo")
-    if processes > 1 and cuda:
-        task = nn.SyncBatchNorm.convert_sync_batchnorm(task)
-    task.to(device).train()
-    average = copy.deepcopy(task.state_dict())
-    optimiser = torch.optim.AdamW(task.parameters(), weight_decay=schedule.weight_decay, fused=True)
-    scaler = torch.amp.GradScaler(device.type, enabled=cuda)
-    parts = {"task": task, "optimiser": optimiser, "scaler": scaler}
-    history: list[dict[str, float]] = []
+    trainer = Trainer(task, schedule)
     if path.exists():
-        state = read_checkpoint(path)
-        for name, part in parts.items():
-            part.load_state_dict(state[name])  # type: ignore[attr-defined]
-        average, history = {name: value.to(device) for name, value in state["average"].items()}, state["history"]
-    runner = nn.parallel.DistributedDataParallel(task) if processes > 1 else task
-    batches = _Batches(draw, schedule.seed, range(rank, schedule.batch, processes))
-    steps = range(len(history), schedule.steps)
-    loader = DataLoader(batches, None, sampler=steps, num_workers=min(8, os.cpu_count() or 1) * cuda, pin_memory=cuda)
-    live = {name: value for name, value in task.state_dict().items() if value.is_floating_point()}
-    bar = tqdm(loader, "training", total=schedule.steps, initial=len(history), disable=rank > 0 or None, leave=False)
-    for step, batch in zip(steps, bar, strict=False):
-        torch.manual_seed(hash((schedule.seed, step, rank)))
-        optimiser.param_groups[0]["lr"] = schedule.rate_at(step)
-        with torch.autocast(device.type, enabled=cuda):
-            losses = runner({name: value.to(device, non_blocking=True) for name, value in batch.items()})
-        optimiser.zero_grad()
-        scaler.scale(sum(losses.values())).backward()
-        scaler.step(optimiser)
-        scaler.update()
-        decay = min(schedule.ema, (step + 1) / (step + 10))
-        get_ema_multi_avg_fn(decay)([average[name] for name in live], list(live.values()), None)
-        history.append({name: loss.item() for name, loss in losses.items()})
-        if rank == 0 and (len(history) % save_every == 0 or len(history) == schedule.steps):
-            state = {name: part.state_dict() for name, part in parts.items()}  # type: ignore[attr-defined]
-            with atomic(path) as scratch:
-                torch.save({"format": FORMAT, "average": average, "history": history, **state}, scratch)
-    task.load_state_dict(average)
+        trainer.resume(path)
+    batches = Batches(draw, schedule.seed, range(rank, schedule.batch, processes))
+    steps = range(len(trainer.history), schedule.steps)
+    # Workers inherit the examples by forking, which only Linux does safely.
+    workers = {"num_workers": 8, "multiprocessing_context": "fork", "pin_memory": True}
+    options: dict[str, Any] = workers if trainer.cuda and sys.platform == "linux" else {}
+    loader = DataLoader(batches, None, sampler=steps, **options)
+    for batch in tqdm(loader, "training", schedule.steps, initial=steps.start, disable=rank > 0 or None, leave=False):
+        trainer.step(batch)
+        if rank == 0 and (len(trainer.history) % save_every == 0 or len(trainer.history) == schedule.steps):
+            trainer.save(path)
+    task.load_state_dict(trainer.average)
     task.cpu().eval()
-    return pd.DataFrame(history).rename_axis("step")
+    return pd.DataFrame(trainer.history).rename_axis("step")

@@ -8,12 +8,13 @@ from pathlib import Path
 import pandas as pd
 
 from ..data.datasets import check, read_dataset
-from ..data.sample import subset
+from ..data.sample import Sample, subset
 from ..errors import InputError
 from ..io.files import PathLike
-from ..io.photos import PHOTO_SUFFIXES
+from ..io.photos import photos_in
 from ..masks.prepare import prepare
 from .default import SHIPPED_SCHEDULE, train_head
+from .loop import Schedule
 from .tokenpose import PAPER_SCHEDULE, train_tokenpose
 
 _ENCODINGS = {"V-E": "extension", "V-A": "angle", "NP": "normalised_pose"}
@@ -23,7 +24,31 @@ def row_config(row: str) -> dict:
     """TokenPose's configuration for a row of the paper's tables: encoding, layers, and layers before concatenation."""
     if not (match := re.fullmatch(r"(V-E|V-A|NP) +(\d)(?: +(\d))?", row.strip().upper())):
         raise InputError(f"unknown model {row!r}; use 'default' or a row such as 'V-A 2 1', 'V-E 1 1' or 'NP 4'")
-    return {"encoding": _ENCODINGS[match[1]], "layers": int(match[2]), "concat_after": int(match[3] or match[1] != "NP")}
+    return {
+        "encoding": _ENCODINGS[match[1]],
+        "layers": int(match[2]),
+        "concat_after": int(match[3] or match[1] != "NP"),
+    }
+
+
+def schedule_of(model: str) -> Schedule:
+    """The shipped head's schedule for "default", and the paper's for a row of its tables."""
+    return PAPER_SCHEDULE if model != "default" and row_config(model) else SHIPPED_SCHEDULE
+
+
+def train_model(
+    samples: Sequence[Sample],
+    out: PathLike,
+    model: str,
+    schedule: Schedule,
+    backbone: str = "hrnet",
+    start: PathLike | None = None,
+    backgrounds: Sequence[Path] = (),
+) -> pd.DataFrame:
+    """Train "default" or a row of the paper's tables on prepared samples, store it, and return the losses."""
+    if model == "default":
+        return train_head(samples, out, schedule, backgrounds=backgrounds, start=start)
+    return train_tokenpose(samples, out, schedule, row_config(model) | {"backbone": backbone}, start)
 
 
 def train(
@@ -40,7 +65,7 @@ def train(
     seed: int = 0,
 ) -> pd.DataFrame:
     """Check and prepare the training subset of each data set, train on them together, and return the losses."""
-    config = None if model == "default" else row_config(model) | {"backbone": backbone}
+    schedule = schedule_of(model)
     if Path(out).suffix != ".safetensors":
         raise InputError(f"{out}: a model file's name must end in .safetensors")
     if start and Path(start).resolve() == Path(out).resolve():
@@ -48,10 +73,6 @@ def train(
     sets = [subset(read_dataset(path), "train") for path in data]
     if problems := [problem for samples in sets for problem in check(samples)]:
         raise InputError("\n".join(problems))
-    empty = sorted(p for p in Path(backgrounds).iterdir() if p.suffix.lower() in PHOTO_SUFFIXES) if backgrounds else []
     samples = [sample for one in sets for sample in prepare(one, reviews=reviews, masks=masks)]
-    schedule = PAPER_SCHEDULE if config else SHIPPED_SCHEDULE
     schedule = replace(schedule, steps=steps or schedule.steps, batch=batch, seed=seed)
-    if config:
-        return train_tokenpose(samples, out, schedule, config, start)
-    return train_head(samples, out, schedule, backgrounds=empty, start=start)
+    return train_model(samples, out, model, schedule, backbone, start, photos_in(backgrounds) if backgrounds else ())

@@ -42,14 +42,18 @@ class HeatmapTask(nn.Module):
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         inputs = normalise(batch["pixels"]) if "pixels" in batch else restore(batch, 0)
-        errors = nn.functional.mse_loss(self.network(inputs, batch["encoded"]).float(), gaussians(batch["cells"]), reduction="none")
+        errors = nn.functional.mse_loss(
+            self.network(inputs, batch["encoded"]).float(), gaussians(batch["cells"]), reduction="none"
+        )
         return {"heatmaps": (errors.mean((2, 3)) * batch["weight"]).mean() / 2}
 
 
 def augmented_crop(box: np.ndarray, shape: tuple[int, ...], rng: np.random.Generator) -> Crop:
     """The paper's augmentation: a flip, a rotation of up to 45 degrees and a scale from 0.65 to 1.35."""
     crop = input_crop(box, shape)
-    return replace(crop, width=crop.width * rng.uniform(0.65, 1.35), rotation=rng.uniform(-45, 45), mirrored=bool(rng.integers(2)))
+    return replace(
+        crop, width=crop.width * rng.uniform(0.65, 1.35), rotation=rng.uniform(-45, 45), mirrored=bool(rng.integers(2))
+    )
 
 
 def training_points(figure: Figure, crop: Crop, encoding: str, rng: np.random.Generator) -> tuple[Queries, np.ndarray]:
@@ -65,18 +69,23 @@ def _targets(figure: Figure, crop: Crop, encoding: str, rng: np.random.Generator
     weight = ((cells > -3 * SIGMA) & (cells < np.array(HEATMAP) + 3 * SIGMA)).all(1) & np.isfinite(encoded).all(1)
     spare = len(JOINTS) + _POINTS - len(queries)
     values = {"cells": cells, "encoded": encoded, "weight": weight[:, None]}
-    padded = {name: np.pad(np.nan_to_num(value), ((0, spare), (0, 0))).astype(np.float32) for name, value in values.items()}
+    padded = {
+        name: np.pad(np.nan_to_num(value), ((0, spare), (0, 0))).astype(np.float32) for name, value in values.items()
+    }
     return padded | {"weight": padded["weight"][:, 0]}
 
 
-def photo_examples(samples: Sequence[Sample], encoding: str) -> Draw:
-    """Draws an augmented crop of a photo with its encoded queries."""
+def photo_examples(samples: Sequence[Sample], encoding: str, augment: bool = True) -> Draw:
+    """Draws a crop of a photo with its encoded queries."""
 
     def draw(rng: np.random.Generator) -> dict[str, np.ndarray]:
         sample = samples[rng.integers(len(samples))]
         picture = sample.picture()
-        crop = augmented_crop(sample.box, picture.shape, rng)
-        return {"pixels": jitter_colours(crop.cut(picture, antialias=False), rng)} | _targets(sample.figure(), crop, encoding, rng)
+        crop = augmented_crop(sample.box, picture.shape, rng) if augment else input_crop(sample.box, picture.shape)
+        pixels = crop.cut(picture, antialias=False)
+        return {"pixels": jitter_colours(pixels, rng) if augment else pixels} | _targets(
+            sample.figure(), crop, encoding, rng
+        )
 
     return draw
 
@@ -97,14 +106,23 @@ def _start_from(network: TokenPose, path: PathLike) -> None:
     """Take the layers that fit. The backbone and the transformer must; embedding and head may be new."""
     weights = read_model(path)[1] if Path(path).suffix.lower() == ".safetensors" else pretrained_weights(path)
     own = network.state_dict()
-    fitting = {name: torch.as_tensor(value) for name, value in weights.items() if name in own and own[name].shape == value.shape}
+    fitting = {
+        name: torch.as_tensor(value)
+        for name, value in weights.items()
+        if name in own and own[name].shape == value.shape
+    }
     if any(name not in fitting for name in own if not name.startswith(("embedding", "head"))):
         raise InputError(f"{path} has another backbone or transformer than the network to be trained")
     network.load_state_dict(fitting, strict=False)
 
 
 def train_tokenpose(
-    samples: Sequence[Sample], out: PathLike, schedule: Schedule, config: dict, start: PathLike | None = None, views: int = 6
+    samples: Sequence[Sample],
+    out: PathLike,
+    schedule: Schedule,
+    config: dict,
+    start: PathLike | None = None,
+    views: int = 6,
 ) -> pd.DataFrame:
     """Train ``TokenPose(**config)`` and store its EMA weights at ``out``. Returns the loss of every step.
 

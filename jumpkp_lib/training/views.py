@@ -38,7 +38,9 @@ def augment(picture: np.ndarray, joints: np.ndarray | None, rng: np.random.Gener
     stray = joints is None or rng.random() < _STRAY
     if joints is None:
         size = np.array(picture.shape[1::-1])
-        base = Crop(size * rng.uniform(0.15, 0.85, 2), size.min() * rng.uniform(0.2, 1.2), rng.uniform(0, 360) * rng.integers(2))
+        base = Crop(
+            size * rng.uniform(0.15, 0.85, 2), size.min() * rng.uniform(0.2, 1.2), rng.uniform(0, 360) * rng.integers(2)
+        )
     else:
         base = box_crop(box_around(joints), rng.uniform(0, 360)) if stray else aligned_crop(joints)
     shift, zoom, turn = rng.normal(0, 0.025, 2) * base.width, rng.lognormal(-0.03, 0.1), rng.normal(0, 10)
@@ -115,6 +117,10 @@ def make_views(samples: Sequence[Sample], backgrounds: Sequence[Path], count: in
         key = content_key("views 1", seeds, *(item for photo in some for item in photo))
         path = cached_file(f"views/{key}.npy", lambda path: np.save(path, _encode(some, seeds)))  # noqa: B023
         file = np.asarray(np.load(path, mmap_mode="r"))
-        for row, (photo, (x, y, width, rotation, mirrored), stray) in enumerate(file[["photo", "crop", "stray"]].tolist()):
-            views.append(View(owners[first + photo], Crop(np.array([x, y]), width, rotation, bool(mirrored)), stray, file, row))
+        for row, (photo, (x, y, width, rotation, mirrored), stray) in enumerate(
+            file[["photo", "crop", "stray"]].tolist()
+        ):
+            views.append(
+                View(owners[first + photo], Crop(np.array([x, y]), width, rotation, bool(mirrored)), stray, file, row)
+            )
     return views

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from ...body import BENDS, HEAD, JOINTS, PARTS, TORSO, P, axes, kind_of
+from ...body import BENDS, HEAD, JOINTS, PARTS, TORSO, P, axes, directions, kind_of
 from ...errors import InputError
 from ...io.files import PathLike
 from ...io.pickles import read_weights
@@ -70,7 +70,11 @@ def _read(path: PathLike) -> dict[str, np.ndarray]:
 
 def pretrained_weights(path: PathLike) -> dict[str, np.ndarray]:
     """What any of their files, the COCO one too, gives a new training run: all but the embedding and the head."""
-    return {name: value for name, value in _read(path).items() if name.startswith(("backbone", "blocks", "patches", "position"))}
+    return {
+        name: value
+        for name, value in _read(path).items()
+        if name.startswith(("backbone", "blocks", "patches", "position"))
+    }
 
 
 def read_network(path: PathLike) -> TokenPose:
@@ -85,7 +89,9 @@ def read_network(path: PathLike) -> TokenPose:
     elif inputs[:1] == [len(JOINTS)] and 3 in inputs:
         encoding, concat_after = "angle" if 1 in inputs else "extension", inputs.index(3)
     else:
-        raise InputError(f"{path} has no query embedding for the 20 jump joints; it can only be the start of a training run")
+        raise InputError(
+            f"{path} has no query embedding for the 20 jump joints; it can only be the start of a training run"
+        )
     separate = concat_after * len(VECTORS[encoding])
     widths = [sum(size for size, _ in shapes[i:separate:concat_after]) for i in range(concat_after)]
     widths += [size for size, _ in shapes[separate:]]
@@ -119,9 +125,15 @@ def _on_template(queries: Queries) -> np.ndarray:
         if kind == "hand":
             along, end = 1 - along, 2 * end - start
         upright = part == TORSO or kind in ("thigh", "lower_leg")
-        negative, positive = (np.interp(along * 4, range(5), edge) for edge in _EDGES[kind][:: -1 if upright and on_right else 1])
+        negative, positive = (
+            np.interp(along * 4, range(5), edge) for edge in _EDGES[kind][:: -1 if upright and on_right else 1]
+        )
         direction = (1, 0) if upright else (0, -1 if kind == "foot" else 1)
-        xy[rows] = start + np.outer(along, end - start) + np.outer(across * np.where(across < 0, negative, positive), direction)
+        xy[rows] = (
+            start
+            + np.outer(along, end - start)
+            + np.outer(across * np.where(across < 0, negative, positive), direction)
+        )
     xy /= _SIZE
     xy[queries.is_joint] = joints[queries.part[queries.is_joint] - FIRST_JOINT]
     return xy
@@ -129,20 +141,24 @@ def _on_template(queries: Queries) -> np.ndarray:
 
 def translate(queries: Queries, joints: np.ndarray, anchors: np.ndarray, encoding: str) -> np.ndarray:
     """The input with which their weights mean the spots that our queries name, on a person with this pose."""
-    direction = np.nan_to_num(np.diff(axes(joints) @ np.array([1, 1j]))[:, 0])
+    direction = np.nan_to_num(directions(joints))
     fan = fans(joints, anchors)
     # They exchange the two shares for one direction of bend, and spread the weight evenly over the angle.
     exchanged = (np.conj(-direction[BENDS - 1]) * direction[BENDS + 1]).imag >= 0
     fan[:, :2], fan[:, 2] = np.where(exchanged[:, None], fan[:, 1::-1], fan[:, :2]), 1e-6
     right = 1j * direction[[*range(len(PARTS)), HEAD]]
-    sign = np.concatenate([np.where(np.where(right.real == 0, right.imag, right.real) >= 0, 1, -1), np.ones(len(JOINTS))])
+    sign = np.concatenate(
+        [np.where(np.where(right.real == 0, right.imag, right.real) >= 0, 1, -1), np.ones(len(JOINTS))]
+    )
     sign[HEAD] = 1
     if encoding != "normalised_pose":
         folded = (fan[:, :2] >= 1).any(1)
         sign[BENDS + 1] = np.where(folded, sign[BENDS + 1], sign[BENDS - 1])
     straight = onto_segments(queries, fan)
     backwards = np.isin(straight.part, (HEAD, HEAD_EXTENSION, P["left_hand"], P["right_hand"]))
-    theirs = Queries(straight.part, np.where(backwards, 1 - straight.along, straight.along), straight.across * sign[straight.part])
+    theirs = Queries(
+        straight.part, np.where(backwards, 1 - straight.along, straight.along), straight.across * sign[straight.part]
+    )
     return _on_template(theirs) if encoding == "normalised_pose" else encode(theirs, encoding)
 
 

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from ...body import BENDS, ENCLOSING, HEAD, JOINTS, J, axes
+from ...body import BENDS, ENCLOSING, HEAD, JOINTS, J, as_complex, axes, directions
 from ...errors import InputError
 from ...geometry.divide import draw_figure
 from ...geometry.figure import Figure
@@ -33,11 +33,17 @@ def template() -> Figure:
     return Figure(joints, draw_figure(joints, (_TEMPLATE_SIDE, _TEMPLATE_SIDE)))
 
 
+def inner_edges(joints: np.ndarray) -> Queries:
+    """The queries whose answers are the four anchors."""
+    d = directions(joints)
+    return Queries(BENDS, np.full(len(BENDS), 0.5), np.where((d[BENDS + 1] * d[BENDS - 1].conj()).imag >= 0, 1.0, -1.0))
+
+
 def fans(joints: np.ndarray, anchors: np.ndarray) -> np.ndarray:
     """Per elbow and knee: the shares of the upper and lower segment that its fan covers, and half the bend in radians."""
-    ends = axes(joints) @ np.array([1, 1j])
+    ends = as_complex(axes(joints))
     joint = ends[BENDS, 0]
-    upper, lower, anchor = ends[BENDS - 1, 0] - joint, ends[BENDS + 1, 1] - joint, anchors @ np.array([1, 1j]) - joint
+    upper, lower, anchor = ends[BENDS - 1, 0] - joint, ends[BENDS + 1, 1] - joint, as_complex(anchors) - joint
     with np.errstate(divide="ignore", invalid="ignore"):
         values = np.column_stack([(anchor / upper).real, (anchor / lower).real, np.abs(np.angle(-lower / upper)) / 2])
     return np.clip(np.nan_to_num(values), (0, 0, 1e-6), (1, 1, 1.55))

@@ -47,7 +47,10 @@ def decode(heatmaps: Tensor) -> Tensor:
     patch = patch * ((rows >= 0) & (rows < height))[:, :, None] * ((columns >= 0) & (columns < width))[:, None]
     log = (blur @ patch @ blur.T).clamp(min=1e-10).log()
     dx, dy = (log[:, 2, 3] - log[:, 2, 1]) / 2, (log[:, 3, 2] - log[:, 1, 2]) / 2
-    dxx, dyy = (log[:, 2, 4] - 2 * log[:, 2, 2] + log[:, 2, 0]) / 4, (log[:, 4, 2] - 2 * log[:, 2, 2] + log[:, 0, 2]) / 4
+    dxx, dyy = (
+        (log[:, 2, 4] - 2 * log[:, 2, 2] + log[:, 2, 0]) / 4,
+        (log[:, 4, 2] - 2 * log[:, 2, 2] + log[:, 0, 2]) / 4,
+    )
     dxy = (log[:, 3, 3] - log[:, 1, 3] - log[:, 3, 1] + log[:, 1, 1]) / 4
     determinant = dxx * dyy - dxy**2
     usable = (column >= 2) & (column < width - 2) & (row >= 2) & (row < height - 2) & (determinant != 0)

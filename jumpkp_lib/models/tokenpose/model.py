@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from ...body import BENDS, HEAD, OPPOSITE_JOINT, J, axes
+from ...body import BENDS, HEAD, OPPOSITE_JOINT, J, as_complex
 from ...geometry.crop import Crop
 from ...geometry.surface import Points
 from ...io.files import content_key
@@ -15,7 +15,7 @@ from ...queries import HEAD_EXTENSION, Queries
 from ..default import default_model
 from ..tensors import best_device, normalise
 from ..trunk import run_trunk
-from .encodings import encode, fans, head_of, onto_segments
+from .encodings import encode, fans, head_of, inner_edges, onto_segments
 from .heatmaps import decode, from_cells
 from .network import INPUT, TokenPose
 
@@ -73,7 +73,9 @@ class TokenPoseModel:
             maps = [run_trunk(one.cut(picture), one).maps[0].copy() for one in crops]
             inputs, crop = torch.from_numpy(np.concatenate(maps)).to(self.device), narrowed(crop)
         else:
-            inputs = normalise(torch.from_numpy(np.stack([one.cut(picture, antialias=False) for one in crops])).to(self.device))
+            inputs = normalise(
+                torch.from_numpy(np.stack([one.cut(picture, antialias=False) for one in crops])).to(self.device)
+            )
         return EncodedPicture(self, crop, self.network.remember(inputs))
 
 
@@ -89,8 +91,11 @@ class EncodedPicture:
     def _answer(self, queries: Queries, joints: np.ndarray, anchors: np.ndarray) -> np.ndarray:
         encoded = [self.model.translate(queries, joints, anchors)]
         if self.model.flip_test:
-
-            encoded.append(self.model.translate(queries.mirrored(), joints[OPPOSITE_JOINT] * (-1, 1), np.roll(anchors, 2, 0) * (-1, 1)))
+            encoded.append(
+                self.model.translate(
+                    queries.mirrored(), joints[OPPOSITE_JOINT] * (-1, 1), np.roll(anchors, 2, 0) * (-1, 1)
+                )
+            )
         rows = torch.tensor(np.stack(encoded), dtype=torch.float32, device=self.model.device)
         answers = [torch.empty(0, 3, device=rows.device)]
         for chunk in rows.split(_CHUNK.get(rows.device.type, 8192), 1) if len(queries) else ():
@@ -105,17 +110,17 @@ class EncodedPicture:
         """The joints, and each bend's inner edge as its anchor. An elbow's encoding depends on both."""
         no_anchors = np.full((len(BENDS), 2), np.nan)
         joints = self._answer(Queries.joints(), np.zeros((len(J), 2)), no_anchors)[:, :2]
-        directions = np.diff(axes(joints) @ np.array([1, 1j]))[:, 0]
-        inner = np.where((directions[BENDS + 1] * directions[BENDS - 1].conj()).imag >= 0, 1.0, -1.0)
-        return joints, self._answer(Queries(BENDS, np.full(len(BENDS), 0.5), inner), joints, no_anchors)[:, :2]
+        return joints, self._answer(inner_edges(joints), joints, no_anchors)[:, :2]
 
     def _head_by_angle(self, queries: Queries) -> np.ndarray:
         """For a model that knows the head by extension: read angles off the outline that it draws."""
         rim = self._answer(Queries.on("head_extension", np.linspace(0, 1, 13), [[-1], [1]]), *self._pose)
-        centre, neck = self._pose[0][[J["head"], J["neck"]]] @ np.array([1, 1j])
-        spokes = rim[:, :2] @ np.array([1, 1j]) - centre
+        centre, neck = as_complex(self._pose[0][[J["head"], J["neck"]]])
+        spokes = as_complex(rim[:, :2]) - centre
         turns = -np.angle(spokes * np.conj(neck - centre)) / (2 * np.pi)
-        radius, confidence = (np.interp(queries.along, turns, values, period=1) for values in (np.abs(spokes), rim[:, 2]))
+        radius, confidence = (
+            np.interp(queries.along, turns, values, period=1) for values in (np.abs(spokes), rim[:, 2])
+        )
         xy = centre + queries.across * radius * np.exp(1j * (np.angle(neck - centre) - 2 * np.pi * queries.along))
         return np.column_stack([xy.real, xy.imag, confidence])
 

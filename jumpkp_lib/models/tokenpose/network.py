@@ -30,8 +30,19 @@ class HRNet(nn.Module):
         super().__init__()
         config: Any = cfg_cls["hrnet_w32"]
         whole = HighResolutionNet(config | {"stage4": config["stage4"] | {"num_modules": 1}}, head="")
-        self.conv1, self.bn1, self.conv2, self.bn2, self.layer1 = whole.conv1, whole.bn1, whole.conv2, whole.bn2, whole.layer1
-        self.transition1, self.stage2, self.transition2, self.stage3 = whole.transition1, whole.stage2, whole.transition2, whole.stage3
+        self.conv1, self.bn1, self.conv2, self.bn2, self.layer1 = (
+            whole.conv1,
+            whole.bn1,
+            whole.conv2,
+            whole.bn2,
+            whole.layer1,
+        )
+        self.transition1, self.stage2, self.transition2, self.stage3 = (
+            whole.transition1,
+            whole.stage2,
+            whole.transition2,
+            whole.stage3,
+        )
         del self.stage3[-1].fuse_layers[1:]
 
     def forward(self, x: Tensor) -> Tensor:
@@ -98,7 +109,9 @@ class Block(nn.Module):
 def sine_table(width: int) -> Tensor:
     """Position features of the 16 x 16 patches: the row's, then the column's."""
     index = torch.arange(width // 2)
-    angles = 2 * torch.pi * torch.arange(1, _GRID + 1)[:, None] / (_GRID + 1e-6) / 10000 ** (2 * (index // 2) / len(index))
+    angles = (
+        2 * torch.pi * torch.arange(1, _GRID + 1)[:, None] / (_GRID + 1e-6) / 10000 ** (2 * (index // 2) / len(index))
+    )
     line = torch.where(index % 2 == 0, angles.sin(), angles.cos())
     return torch.cat([line.repeat_interleave(_GRID, 0), line.repeat(_GRID, 1)], 1)[None]
 
@@ -134,7 +147,9 @@ class TokenPose(nn.Module):
         self.embedding = Embedding(VECTORS[encoding], widths, concat_after)
         self.blocks: Any = nn.ModuleList(Block(width) for _ in range(depth))
         cells = HEATMAP[0] * HEATMAP[1]
-        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, cells // 8), nn.LayerNorm(cells // 8), nn.Linear(cells // 8, cells))
+        self.head = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, cells // 8), nn.LayerNorm(cells // 8), nn.Linear(cells // 8, cells)
+        )
         # Heatmaps are nearly all zero. Starting there spares the steps that would only unlearn noise.
         for tensor in self.head[-1].parameters():
             nn.init.zeros_(tensor)

@@ -1,0 +1,1 @@
+"""Running notebooks into HTML reports, and what a notebook records about itself."""

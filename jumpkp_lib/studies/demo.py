@@ -1,0 +1,107 @@
+"""The notebooks' data: a user's data set or, without one, model-labelled frames of the sample clip."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ..body import JOINTS, box_around
+from ..data.clips import SKI_LABELS, LabelledClip, read_ski
+from ..data.datasets import check, read_dataset
+from ..data.sample import Sample, subset
+from ..data.staged import stage_fall, upright_samples
+from ..errors import InputError
+from ..io.assets import sample_clip
+from ..io.files import PathLike, cache_folder, cached_array, content_key
+from ..io.photos import read_photo, write_photo
+from ..io.video import Clip
+from ..models.default import default_model
+from ..tracking.track import track_frames
+
+DEMONSTRATION = (
+    "These are frames of the sample clip. Their joints are model-labelled by the shipped model, "
+    "so every score here is a demonstration, not a measurement. Pass `--data` for real labels."
+)
+#: Each person's subset, a point on them in the first of their frames, and their frames.
+_PEOPLE = {"jumper": ("train", (650, 250), range(0, 156, 12)), "bystander": ("val", (1380, 720), range(60, 180, 20))}
+
+
+def _joints(clip: Clip, point: tuple[int, int], frames: range) -> np.ndarray:
+    followed = ((i / float(clip.rate), picture) for i, picture in clip.pictures(range(frames.start, frames.stop, 2)))
+    return track_frames(followed, point, outlines=False).body.joints[:: frames.step // 2, :, :2].astype(float)
+
+
+def demo_samples() -> list[Sample]:
+    """The jumper's upright frames to train on, and the bystander's to validate on."""
+    clip, samples = Clip(sample_clip()), []
+    for athlete, (name, point, frames) in _PEOPLE.items():
+        joints = cached_array(
+            "demo", content_key(default_model().key, point, frames), lambda: _joints(clip, point, frames)
+        )  # noqa: B023
+        paths = {frame: cache_folder() / "demo" / f"{frame:03d}.jpg" for frame in frames}
+        for frame, picture in clip.pictures(frame for frame, path in paths.items() if not path.exists()):
+            write_photo(paths[frame], picture)
+        samples += [
+            Sample(
+                f"{athlete}_{frame}", path, xy, box_around(xy), athlete, name, model_labelled=np.ones(len(JOINTS), bool)
+            )
+            for (frame, path), xy in zip(paths.items(), joints, strict=True)
+            if np.isfinite(xy).all()
+        ]
+    return samples
+
+
+def load_samples(data: PathLike | None, name: str, limit: int | None = None) -> list[Sample]:
+    """One subset of a data set or of the demo, checked; with a limit, that many spread through it."""
+    samples = subset(read_dataset(data) if data else demo_samples(), name, limit)
+    if not samples:
+        raise InputError(f"{data} has no photo in its {name!r} subset")
+    if problems := check(samples):
+        raise InputError("\n".join(problems))
+    return samples
+
+
+def describe(samples: Sequence[Sample], data: PathLike | None) -> str:
+    """A sentence on where the labels come from."""
+    if not data:
+        return DEMONSTRATION
+    derived = np.any([sample.model_labelled for sample in samples], axis=0).sum()
+    masks = (
+        "came with the data set"
+        if all(sample.mask for sample in samples)
+        else "are model-labelled where the data set has none"
+    )
+    return f"{len(samples)} photos. {derived} of the 20 joints are model-labelled; part masks {masks}."
+
+
+def with_masks(samples: Sequence[Sample]) -> list[Sample]:
+    """The samples that have a mask; there must be one."""
+    if not (masked := [sample for sample in samples if sample.mask]):
+        raise InputError("none of these photos has a usable mask; look at them in 01_masks")
+    return masked
+
+
+def probe_photos(photo: PathLike | None, data: PathLike | None) -> dict[str, np.ndarray]:
+    """Pictures by name: the user's own, three of a data set, or three frames of the sample clip."""
+    if photo or data:
+        paths = [Path(photo)] if photo else [sample.path for sample in load_samples(data, "val", 3)]
+        return {path.name: read_photo(path) for path in paths}
+    return {f"sample clip, frame {index}": picture for index, picture in Clip(sample_clip()).pictures((20, 100, 220))}
+
+
+def fall_clips(
+    data: PathLike | None, phases: PathLike | None, count: int, frames: tuple[int, int, int], seed: int
+) -> tuple[list[LabelledClip], str]:
+    """A user's ski clips, or falls staged from upright photos; and a sentence that says which."""
+    if data and Path(data, SKI_LABELS).exists():
+        clips = read_ski(data, phases)
+        return clips, f"{len(clips)} labelled clips in the Ski 2DPose layout."
+    photos = upright_samples(load_samples(data, "val" if data else "train"))
+    if not photos:
+        raise InputError(f"{data} has no upright photo with all twelve limb joints to stage a fall from")
+    clips = [stage_fall(photos[i], frames, seed) for i in np.random.default_rng(seed).permutation(len(photos))[:count]]
+    staged = (
+        f"**These {len(clips)} falls are staged**: a labelled photo is moved along a known path that is upright, "
+        "then wobbles, then tumbles, with blur and spray. The body is rigid, so they are easier than real falls."
+    )
+    return clips, staged if data else f"{staged} {DEMONSTRATION}"

@@ -1,0 +1,109 @@
+"""Scoring models on labelled photos, from boxes alone."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from tqdm.auto import tqdm
+
+from .. import __version__
+from ..body import LIMB_JOINTS, SEGMENTS, TORSO, torso_length
+from ..data.sample import Sample
+from ..geometry.surface import Surface
+from ..io.files import cached_array, content_key
+from ..io.photos import read_photo
+from ..metrics.points import Errors, distances, pck
+from ..models.default import default_model
+from ..models.interface import Model
+from ..models.loading import find_athlete
+from ..queries import FIRST_JOINT, Queries
+
+_LIMBS_AND_TORSO = [*SEGMENTS, TORSO]
+
+
+def answer(model: Model, path: Path, box: np.ndarray, queries: Queries) -> np.ndarray:
+    """A model's (queries, 3) for a box of a photo. Cached by content, so a stopped evaluation continues."""
+    key = content_key(__version__, model.key, path, box, queries.part, queries.along, queries.across)
+    return cached_array(
+        "answers", key, lambda: np.column_stack(model.encode(read_photo(path), box).points(queries)).astype(np.float32)
+    )
+
+
+def _queries(model: Model) -> Queries:
+    return Queries.joints() + Queries.grid(model.head)
+
+
+def evaluate(model: Model, samples: Sequence[Sample]) -> tuple[Errors, Errors]:
+    """Errors on the 20 joints and the grid: the model's, and those of median limb widths on the model's joints."""
+    queries, answers, baseline = _queries(model), [], []
+    for sample in tqdm(samples, "evaluating", leave=False):
+        answers.append(values := answer(model, sample.path, sample.box, queries))
+        joints = values[queries.is_joint].astype(float)
+        sections = np.pad(default_model().median_widths(joints), [(0, 0)] * 3 + [(0, 1)], constant_values=1)
+        baseline.append(np.column_stack(Surface(joints, sections).points(_queries(default_model()))))
+    figures = [sample.figure() for sample in samples]
+    return Errors.measure(figures, queries, answers), Errors.measure(figures, _queries(default_model()), baseline)
+
+
+def summary(errors: dict[str, Errors], seed: int = 0) -> pd.DataFrame:
+    """Each model's scores on the 12 limb joints, on the grid of limbs and torso, and on all points as in the paper."""
+    tables = {}
+    for name, one in errors.items():
+        part = one.queries.part
+        groups = {
+            "limb joints": np.isin(part - FIRST_JOINT, LIMB_JOINTS),
+            "limbs and torso": np.isin(part, _LIMBS_AND_TORSO),
+            "all points": part >= 0,
+        }
+        tables |= {(group, name): one.on(chosen).scores(seed).dropna() for group, chosen in groups.items()}
+    return pd.concat(tables, names=["points", "model"]).sort_index(level="points", sort_remaining=False, kind="stable")
+
+
+def calibration(errors: Errors, bins: int = 10) -> pd.DataFrame:
+    """For joints and for surface points: mean confidence in each bin, and the share really within 0.2 torso lengths."""
+    kind = np.broadcast_to(errors.queries.is_joint, errors.miss.shape)
+    scored = np.isfinite(errors.miss)
+    table = pd.DataFrame(
+        {"joint": kind[scored], "confidence": errors.confidence[scored], "hit": errors.miss[scored] <= 0.2}
+    )
+    groups = table.groupby(["joint", np.minimum(table["confidence"] * bins // 1, bins - 1).rename("bin")])
+    result = groups.agg(confidence=("confidence", "mean"), hits=("hit", "mean"), count=("hit", "size")).reset_index()
+    return result.assign(points=result["joint"].map({True: "joints", False: "surface"}))[
+        ["points", "confidence", "hits", "count"]
+    ]
+
+
+def turning_agreement(model: Model, samples: Sequence[Sample]) -> pd.Series:
+    """Percentage of edge points that stay within 0.1 torso lengths when the photo is turned by 90 and by 180 degrees."""
+    queries, misses = _queries(model), {90: [], 180: []}  # type: ignore[var-annotated]
+    edges = np.abs(queries.across) == 1
+    for sample in tqdm(samples, "turning", leave=False):
+        upright, picture = answer(model, sample.path, sample.box, queries)[edges, :2], sample.picture()
+        corners = np.array([sample.box[:2], sample.box[:2] + sample.box[2:]])
+        for angle in misses:
+            upright, corners = (
+                np.column_stack([xy[:, 1], picture.shape[1] - 1 - xy[:, 0]]) for xy in (upright, corners)
+            )
+            picture = np.ascontiguousarray(np.rot90(picture))
+            turned = model.encode(picture, np.concatenate([corners.min(0), np.ptp(corners, axis=0)]))
+            misses[angle].append(distances(upright, turned.points(queries[edges]).xy, torso_length(sample.joints)))
+    return pd.Series(
+        {f"{angle} degrees": pck(np.array(values), 0.1) for angle, values in misses.items()},
+        name="edge points that stay (%)",
+    )
+
+
+def false_alarms(model: Model, paths: Sequence[Path], seed: int = 0) -> pd.Series:
+    """Percentage of person-free photos that give points: with no box, and with a random box forced on the model."""
+    rng, rows = np.random.default_rng(seed), []
+    for path in tqdm(paths, "empty photos", leave=False):
+        picture = read_photo(path)
+        size = np.array(picture.shape[1::-1])
+        box = np.concatenate([size * rng.uniform(0, 0.5, 2), size * rng.uniform(0.25, 0.5, 2)])
+        rows.append(
+            [np.isfinite(find_athlete(picture, c, model).points(Queries.joints()).xy).any() for c in (None, box)]
+        )
+    return pd.Series(
+        100 * np.mean(rows, axis=0), ["no box", "random box"], name=f"of {len(paths)} photos, with points (%)"
+    )

@@ -1,0 +1,163 @@
+"""Timings: medians after warm-up, in 32-bit floats, with a peer's turn right after ours on the same input."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pandas as pd
+import torch
+from tqdm.auto import tqdm
+
+from ..data.jump_broadcast import read_jump_broadcast, write_jump_broadcast
+from ..data.sample import Sample
+from ..data.staged import stage_fall
+from ..geometry.figure import Figure
+from ..io.assets import sample_clip
+from ..io.files import PathLike
+from ..io.video import Clip, write_video
+from ..metrics.points import thickness_errors
+from ..models.default import default_model
+from ..models.tokenpose.authors import load_authors_model
+from ..models.tokenpose.model import TokenPoseModel
+from ..models.tokenpose.network import TokenPose
+from ..models.trunk import aligned_crop
+from ..queries import Queries
+from ..tracking.detectors import TrunkDetector, detect_rotations
+from ..tracking.track import track_frames
+from ..training.loop import Batches, Trainer
+from ..training.tokenpose import PAPER_SCHEDULE, HeatmapTask, photo_examples
+from .falls import KINEMATIC, TRACKER, Trial
+from .peer import Task, peer_tasks
+
+TARGETS = {"evaluation_grid": 200, "training_points": 100, "thickness_metric": 200, "tokenpose_grid": 3,
+           "default_grid": 15, "requery": 30, "training_step": 2, "fall_tracking": 15}  # fmt: skip
+_MEDIAPIPE = """
+import sys, time, cv2, mediapipe
+def run():
+    video = cv2.VideoCapture(sys.argv[1])
+    with mediapipe.solutions.pose.Pose(model_complexity=2) as pose:
+        start = time.perf_counter()
+        while (frame := video.read())[0]:
+            pose.process(cv2.cvtColor(frame[1], cv2.COLOR_BGR2RGB))
+        return time.perf_counter() - start
+print(sorted([run() for _ in range(int(sys.argv[2]) + 1)][1:])[int(sys.argv[2]) // 2])
+"""
+
+
+def seconds(task: Task, repeats: int = 5) -> float:
+    """The median of so many runs after one to warm up; of more, if they fit into 0.3 s."""
+    task()
+    times: list[float] = []
+    while len(times) < repeats or sum(times) < 0.3:
+        start = time.perf_counter()
+        task()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times))
+
+
+def _our_tasks(sample: Sample, tokenpose: TokenPoseModel) -> dict[str, Task]:
+    picture, figure, rng = sample.picture(), sample.figure(), np.random.default_rng(0)
+    grid, everything, one = Queries.grid(), Queries.joints() + Queries.grid(), Queries.on("left_thigh", 0.3, 1)
+    truth = figure.points(grid).xy
+    guess, model, upright = truth + rng.normal(0, 3, truth.shape), default_model(), aligned_crop(sample.joints)
+    seen, seen_by_tokenpose = model.encode(picture, sample.box), tokenpose.encode(picture, sample.box)
+    trainer, batches, steps = (
+        Trainer(HeatmapTask(TokenPose()), PAPER_SCHEDULE),
+        Batches(photo_examples([sample], "angle"), 0, range(8)),
+        count(),
+    )
+
+    def fresh() -> Figure:
+        return Figure(figure.joints, figure.mask, tuple(figure.origin))
+
+    return {
+        "evaluation_grid": lambda: fresh().points(Queries.grid()),
+        "training_points": lambda: fresh().random_points(50, rng),
+        "thickness_metric": lambda: (thickness_errors(fresh(), grid, truth, guess) < 0.2).mean(),
+        "tokenpose_grid": lambda: tokenpose.encode(picture, sample.box).points(everything),
+        "default_grid": lambda: model.body([model.look(picture, upright, outlines=True)], picture.shape).points(
+            everything
+        ),
+        "requery": lambda: seen.points(one),
+        "tokenpose_requery": lambda: seen_by_tokenpose.points(one),
+        "training_step": lambda: trainer.step(batches[next(steps)]),
+    }
+
+
+def against_authors(sample: Sample, peer: PathLike | None, repeats: int = 5) -> pd.DataFrame:
+    """``ours_s`` and ``peer_s`` for each task on one masked sample. Without a checkout of their code, ours alone."""
+    with tempfile.TemporaryDirectory() as folder:
+        data = write_jump_broadcast([replace(sample, subset=name) for name in ("train", "val")], Path(folder, "data"))
+        weights = Path(folder, "weights.pth.tar")
+        theirs = peer_tasks(peer, data, weights) if peer else {}
+        network = TokenPose()
+        torch.nn.init.normal_(network.head[-1].weight)
+        tokenpose = load_authors_model(weights, flip_test=False) if peer else TokenPoseModel(network, flip_test=False)
+        rows: dict[str, tuple[float, float]] = {}
+        for name, task in tqdm(_our_tasks(read_jump_broadcast(data)[0], tokenpose).items(), "timing", leave=False):
+            same_as = {"default_grid": "tokenpose_grid", "tokenpose_requery": "requery"}.get(name)
+            ours = seconds(task, repeats)
+            rows[name] = ours, rows[same_as][1] if same_as else seconds(theirs[name], repeats) if peer else np.nan
+    return pd.DataFrame.from_dict(rows, "index", columns=["ours_s", "peer_s"]).rename_axis("task")
+
+
+def fall_tracking(sample: Sample, frames: tuple[int, int, int], repeats: int = 1) -> tuple[pd.DataFrame, pd.Series]:
+    """The default tracker against the ski paper's 36 passes on one staged fall, and the PCK@0.2 of both."""
+    trial = Trial(stage_fall(sample, frames), TrunkDetector())
+    pictures = list(trial.clip.pictures())
+    ours = seconds(
+        lambda: track_frames(zip(trial.clip.times, pictures, strict=True), trial.boxes[0], outlines=False), 3
+    )
+    times = []
+    for _ in range(repeats):  # the tracker's runs have warmed the same network
+        start = time.perf_counter()
+        detect_rotations(trial.detector, pictures, trial.boxes)
+        times.append(time.perf_counter() - start)
+    table = pd.DataFrame({"ours_s": ours, "peer_s": np.median(times)}, pd.Index(["fall_tracking"], name="task"))
+    return table, pd.Series(
+        {method: 100 * (trial.misses(method) <= 0.2).mean() for method in (TRACKER, KINEMATIC)}, name="PCK@0.2"
+    )
+
+
+def video_rates(frames: int, mediapipe: PathLike | None, repeats: int = 3) -> pd.Series:
+    """Frames a second on the sample clip as 1080p H.264, decoding and finding the athlete included.
+
+    ``mediapipe`` is the Python of an environment that has MediaPipe's ``solutions.pose`` with its heavy model.
+    """
+    everything = Queries.joints() + Queries.grid()
+    with tempfile.TemporaryDirectory() as folder:
+        source = (
+            (i / 30, cv2.resize(picture, (1920, 1080))) for i, picture in Clip(sample_clip()).pictures(range(frames))
+        )
+        path = write_video(Path(folder, "clip.mp4"), source)
+
+        def follow(queries: Queries) -> Callable[[], object]:
+            outlines = not queries.is_joint.all()
+            return lambda: track_frames(((f.time, f.picture) for f in Clip(path)), outlines=outlines).points(queries)
+
+        times = {
+            "joints": seconds(follow(Queries.joints()), repeats),
+            "whole grid": seconds(follow(everything), repeats),
+        }
+        if mediapipe:
+            command = [str(mediapipe), "-c", _MEDIAPIPE, str(path), str(repeats)]
+            times["MediaPipe heavy, joints"] = float(subprocess.run(command, check=True, capture_output=True).stdout)
+    return (frames / pd.Series(times)).rename("frames a second")
+
+
+def command_times(photo: Path, repeats: int = 3) -> pd.Series:
+    """Seconds for whole commands in a new process, with the models cached."""
+    with tempfile.TemporaryDirectory() as folder:
+        commands = {"jumpkp --help": ["--help"], "jumpkp predict photo": ["predict", str(photo), "--out", folder]}
+        start = [sys.executable, "-m", "jumpkp_lib"]
+        return pd.Series({
+            name: seconds(lambda: subprocess.run([*start, *words], check=True, capture_output=True), repeats)  # noqa: B023
+            for name, words in commands.items()
+        }, name="seconds")  # fmt: skip
