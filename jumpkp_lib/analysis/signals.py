@@ -13,7 +13,7 @@ def runs(flags: np.ndarray) -> list[slice]:
 
 def _by_stretch(values: np.ndarray, shortest: int) -> list[tuple[slice, np.ndarray]]:
     """Unbroken stretches of the columns of (frames, columns), with the columns that share the same gaps together."""
-    known, groups = np.isfinite(values), {}
+    known, groups = np.isfinite(values), dict[bytes, list[int]]()
     for column in range(values.shape[1]):
         groups.setdefault(known[:, column].tobytes(), []).append(column)
     stretches = [(run, np.array(columns)) for columns in groups.values() for run in runs(known[:, columns[0]])]

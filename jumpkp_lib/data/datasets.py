@@ -35,7 +35,7 @@ def read_dataset(path: PathLike) -> list[Sample]:
 
 def check(samples: Sequence[Sample]) -> list[str]:
     """A sentence for every unreadable picture, wrong mask, misplaced label, and athlete in two subsets."""
-    problems, subsets = [], {}
+    problems, subsets = [], dict[str, str]()
     for sample in samples:
         try:
             size = np.array(photo_size(sample.path))

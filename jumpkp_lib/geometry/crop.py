@@ -34,7 +34,7 @@ class Crop:
     @classmethod
     def whole(cls, shape: tuple[int, ...], rotation: float) -> Crop:
         """A whole picture of this (height, width), turned on a canvas that keeps its corners at any angle."""
-        side = 2 * int(np.ceil(np.hypot(*shape[:2]) / 2))
+        side = 2 * int(np.ceil(np.hypot(shape[0], shape[1]) / 2))
         return cls((np.array(shape[1::-1]) - 1) / 2, side, rotation, size=(side, side))
 
     @cached_property

@@ -141,7 +141,7 @@ def read_table(path: PathLike, required: Sequence[str], by_position: bool = Fals
                 if set(required) <= set(header) or reader.line_num > 50:
                     break
             if len(nearest) == len(required):
-                rows = {reader.line_num: [cell.strip() for cell in cells] for cells in reader}
+                rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
                 return _table(path, header, rows, required, delimiter)
         except csv.Error as error:
             raise InputError(f"{path}, row {reader.line_num}: {error}") from None
@@ -150,13 +150,13 @@ def read_table(path: PathLike, required: Sequence[str], by_position: bool = Fals
 
 
 def _table(
-    path: PathLike, header: list[str], rows: dict[int, list[str]], required: Sequence[str], delimiter: str
+    path: PathLike, header: list[str], rows: list[tuple[int, list[str]]], required: Sequence[str], delimiter: str
 ) -> Table:
     for name in required:
         if header.count(name) > 1:
             raise InputError(f"{path}: two columns are called {name}")
     kept = {}
-    for number, cells in rows.items():
+    for number, cells in rows:
         comment = cells[:1] and cells[0].startswith("#") and not any(cells[1:])
         if (
             not any(cells)

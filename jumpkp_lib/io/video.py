@@ -181,7 +181,7 @@ def write_video(path: PathLike, frames: Iterable[tuple[float, np.ndarray]], rate
             )
             if not index:
                 stream.height, stream.width = picture.shape[:2]
-            frame = av.VideoFrame.from_numpy_buffer(picture, format="rgb24")
+            frame = av.VideoFrame.from_numpy_buffer(np.asarray(picture, np.uint8), format="rgb24")
             frame.pts, frame.time_base = round(time / _TIME_BASE), _TIME_BASE
             container.mux(stream.encode(frame))
         container.mux(stream.encode(None))

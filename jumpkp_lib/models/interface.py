@@ -16,10 +16,13 @@ class Athlete(Protocol):
 
 
 class Model(Protocol):
-    """``head`` is the part code by which it addresses the head; ``key`` is a hash of its weights."""
+    """``head`` is the part code by which it addresses the head."""
 
     head: int
-    key: str
+
+    @property
+    def key(self) -> str:
+        """A hash of its weights and settings."""
 
     def encode(self, picture: np.ndarray, box: np.ndarray) -> Athlete:
         """Look at the person in a box (x, y, width, height) of an RGB picture."""

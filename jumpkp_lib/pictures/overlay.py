@@ -80,7 +80,9 @@ def _paint(canvas: np.ndarray, body: Surface, marks: Queries | None, crop: Crop 
             ):
                 # On a small figure the inner lines would merge into a blot.
                 if across in (0, 1) or size > 130:
-                    line(canvas, xy[:, :2], across * colour + (1 - across) * 255, width + (across == 1 and size > 70))
+                    line(
+                        canvas, xy[:, :2], across * colour + (1 - across) * 255, width + int(across == 1 and size > 70)
+                    )
     if marks:
         dots(canvas, located(marks)[:, :2], YELLOW, max(3.0, size / 28))
     return canvas
@@ -119,7 +121,7 @@ def tint(picture: np.ndarray, mask: np.ndarray, origin: tuple[int, int] = (0, 0)
     palette = np.zeros((len(MASK_LABELS) + 1, 3), np.uint8)
     palette[list(MASK_LABELS.values())] = COLOURS[[P[name] for name in MASK_LABELS]]
     labels = cv2.warpAffine(mask, np.column_stack([np.eye(2), origin]), picture.shape[1::-1], flags=cv2.INTER_NEAREST)
-    return np.where(labels[..., None] > 0, picture // 2 + palette[labels] // 2, picture)
+    return np.where(labels[..., None] > 0, picture // 2 + palette[labels.astype(int)] // 2, picture)
 
 
 def write_overlay_video(

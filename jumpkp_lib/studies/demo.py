@@ -1,6 +1,7 @@
 """The notebooks' data: a user's data set or, without one, model-labelled frames of the sample clip."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -36,8 +37,8 @@ def demo_samples() -> list[Sample]:
     clip, samples = Clip(sample_clip()), []
     for athlete, (name, point, frames) in _PEOPLE.items():
         joints = cached_array(
-            "demo", content_key(default_model().key, point, frames), lambda: _joints(clip, point, frames)
-        )  # noqa: B023
+            "demo", content_key(default_model().key, point, frames), partial(_joints, clip, point, frames)
+        )
         paths = {frame: cache_folder() / "demo" / f"{frame:03d}.jpg" for frame in frames}
         for frame, picture in clip.pictures(frame for frame, path in paths.items() if not path.exists()):
             write_photo(paths[frame], picture)

@@ -48,7 +48,7 @@ def evaluate(model: Model, samples: Sequence[Sample]) -> tuple[Errors, Errors]:
 
 def summary(errors: dict[str, Errors], seed: int = 0) -> pd.DataFrame:
     """Each model's scores on the 12 limb joints, on the grid of limbs and torso, and on all points as in the paper."""
-    tables = {}
+    tables: dict[tuple[str, str], pd.DataFrame] = {}
     for name, one in errors.items():
         part = one.queries.part
         groups = {
@@ -76,7 +76,7 @@ def calibration(errors: Errors, bins: int = 10) -> pd.DataFrame:
 
 def turning_agreement(model: Model, samples: Sequence[Sample]) -> pd.Series:
     """Percentage of edge points that stay within 0.1 torso lengths when the photo is turned by 90 and by 180 degrees."""
-    queries, misses = _queries(model), {90: [], 180: []}  # type: ignore[var-annotated]
+    queries, misses = _queries(model), {angle: list[np.ndarray]() for angle in (90, 180)}
     edges = np.abs(queries.across) == 1
     for sample in tqdm(samples, "turning", leave=False):
         upright, picture = answer(model, sample.path, sample.box, queries)[edges, :2], sample.picture()

@@ -98,7 +98,7 @@ def against_authors(sample: Sample, peer: PathLike | None, repeats: int = 5) -> 
         weights = Path(folder, "weights.pth.tar")
         theirs = peer_tasks(peer, data, weights) if peer else {}
         network = TokenPose()
-        torch.nn.init.normal_(network.head[-1].weight)
+        torch.nn.init.normal_(network.get_parameter("head.3.weight"))
         tokenpose = load_authors_model(weights, flip_test=False) if peer else TokenPoseModel(network, flip_test=False)
         rows: dict[str, tuple[float, float]] = {}
         for name, task in tqdm(_our_tasks(read_jump_broadcast(data)[0], tokenpose).items(), "timing", leave=False):

@@ -98,7 +98,7 @@ class Trainer:
         with torch.autocast(self.device.type, enabled=self.cuda):
             losses = self.runner({name: value.to(self.device, non_blocking=True) for name, value in batch.items()})
         self.optimiser.zero_grad()
-        self.scaler.scale(sum(losses.values())).backward()
+        self.scaler.scale(torch.stack(list(losses.values())).sum()).backward()
         self.scaler.step(self.optimiser)
         self.scaler.update()
         update = get_ema_multi_avg_fn(min(self.schedule.ema, (step + 1) / (step + 10)))

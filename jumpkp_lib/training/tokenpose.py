@@ -79,7 +79,7 @@ def photo_examples(samples: Sequence[Sample], encoding: str, augment: bool = Tru
     """Draws a crop of a photo with its encoded queries."""
 
     def draw(rng: np.random.Generator) -> dict[str, np.ndarray]:
-        sample = samples[rng.integers(len(samples))]
+        sample = samples[int(rng.integers(len(samples)))]
         picture = sample.picture()
         crop = augmented_crop(sample.box, picture.shape, rng) if augment else input_crop(sample.box, picture.shape)
         pixels = crop.cut(picture, antialias=False)
@@ -102,7 +102,7 @@ def _view_examples(samples: Sequence[Sample], encoding: str, features: TrunkFeat
     return draw
 
 
-def _start_from(network: TokenPose, path: PathLike) -> None:
+def start_from(network: TokenPose, path: PathLike) -> None:
     """Take the layers that fit. The backbone and the transformer must; embedding and head may be new."""
     weights = read_model(path)[1] if Path(path).suffix.lower() == ".safetensors" else pretrained_weights(path)
     own = network.state_dict()
@@ -139,7 +139,7 @@ def train_tokenpose(
     else:
         draw = photo_examples(samples, encoding)
     if start:
-        _start_from(network, start)
+        start_from(network, start)
     data = data_hash(samples)
     history = fit(HeatmapTask(network), draw, schedule, content_key(data, views, network.config))
     if process()[0] == 0:

@@ -29,12 +29,9 @@ class Marker(Panel):
         size = np.rint(np.array([width, height]) * 640 / max(width, height)).astype(int).tolist()
         self._crop = Crop(np.array([width - 1, height - 1]) / 2, width, size=(size[0], size[1]))
         self._frame, self._clicks = self._crop.cut(picture), list[float]()
-        for x, y, across, down in find_people(picture):
-            line(
-                self._frame,
-                self._crop.to_crop(np.array([[0, 0], [across, 0], [across, down], [0, down], [0, 0]]) + (x, y)),
-                WHITE,
-            )
+        for box in find_people(picture):
+            corners = box[:2] + box[2:] * np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
+            line(self._frame, self._crop.to_crop(corners), WHITE)
         for name in _TOOLS:
             setattr(self, name, list(marks.get(name) or []))
         self.tool = w.RadioButtons(options=list(_TOOLS), description="mark")

@@ -54,7 +54,7 @@ class Probe(Panel):
         self._open()
         self._encode()
         self.photo.observe(self.guarded(lambda _: self._open()), "value")
-        self.person.observe(self.guarded(lambda change: change.new is None or (self._encode(), self.redraw())), "value")
+        self.person.observe(self.guarded(lambda _: self._chosen()), "value")
         self.upload.observe(self.guarded(lambda _: self._uploaded()), "value")
         sliders = [self.part, self.along, self.across]
         self.lay_out(
@@ -82,6 +82,11 @@ class Probe(Panel):
         self.person.value = None
         self.person.options = [(label, i) for i, label in enumerate(labels or ["nobody found"])]
         self.person.value = 0
+
+    def _chosen(self) -> None:
+        if self.person.value is not None:
+            self._encode()
+            self.redraw()
 
     def _encode(self) -> None:
         self.athlete = find_athlete(

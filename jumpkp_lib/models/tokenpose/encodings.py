@@ -63,7 +63,7 @@ def onto_segments(queries: Queries, fan: np.ndarray) -> Queries:
 
 def _normalised_pose(queries: Queries) -> np.ndarray:
     # Where one part meets the next, the template's cross-section belongs to neither: stay just inside.
-    along = np.where(queries.part == HEAD, queries.along, 0.03 + 0.94 * queries.along)
+    along = np.where(queries.part == HEAD, queries.along, 0.05 + 0.92 * queries.along)
     xy = template().points(Queries(queries.part, along, queries.across)).xy
     return (xy + 0.5) / _TEMPLATE_SIDE
 

@@ -1,0 +1,44 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from jumpkp_lib.io import assets, files
+from jumpkp_lib.io.photos import write_photo
+from jumpkp_lib.io.video import Clip
+
+settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def scratch_cache(tmp_path_factory):
+    """Downloads and compiled networks are shared with the user's cache; every result is computed afresh."""
+    downloads = [assets.trunk_file(), assets.sample_clip(), files.cache_folder() / "networks"]
+    downloads += [assets.hub_folder(name) for name in ("facebook/detr-resnet-50", "facebook/sam2.1-hiera-small")]
+    downloads[2].mkdir(exist_ok=True)
+    folder = tmp_path_factory.mktemp("cache")
+    for path in downloads:
+        (folder / path.name).symlink_to(path)
+    os.environ["JUMPKP_CACHE"] = str(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(os.environ.get("JUMPKP_SHARED", Path(__file__).parents[2] / "shared"))
+    if not (folder / "parity").is_dir():
+        pytest.skip("the reference data is absent: set JUMPKP_SHARED to its folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def frames():
+    """Frames of the sample clip at half size: 20 has the jumper alone, 100 the bystander too."""
+    return {index: picture[::2, ::2].copy() for index, picture in Clip(assets.sample_clip()).pictures((20, 100))}
+
+
+@pytest.fixture(scope="session")
+def photo(frames, tmp_path_factory):
+    return write_photo(tmp_path_factory.mktemp("photo") / "jumper.png", frames[20])

@@ -1,0 +1,214 @@
+import shutil
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import jumpkp_lib as jk
+from jumpkp_lib.body import LIMB_JOINTS, J, tilt, torso_length
+from jumpkp_lib.cli import main
+from jumpkp_lib.data.sample import subset
+from jumpkp_lib.data.staged import stage_fall, upright_samples
+from jumpkp_lib.io.video import write_video
+from jumpkp_lib.masks.prepare import prepare
+from jumpkp_lib.models.stored import save_model
+from jumpkp_lib.models.tokenpose.network import TokenPose
+from jumpkp_lib.studies import falls
+from jumpkp_lib.studies.evaluation import evaluate, summary
+from jumpkp_lib.tracking import track as track_module
+from jumpkp_lib.tracking.detectors import TrunkDetector
+from jumpkp_lib.tracking.track import track_frames
+from jumpkp_lib.tracking.tracker import Tracker
+
+JOINTS, GRID = jk.Queries.joints(), jk.Queries.grid()
+
+
+def predict(*words):
+    return main(["predict", *map(str, words)])
+
+
+def hips(body):
+    return body.joints[..., [J["left_hip"], J["right_hip"]], :2].mean(-2)
+
+
+@pytest.fixture(scope="module")
+def empty(frames):
+    return np.ascontiguousarray(frames[20][:300, 420:])
+
+
+def test_the_athlete_is_the_most_prominent_or_the_chosen_one(frames):
+    assert_allclose(hips(jk.find_athlete(frames[20])), (305, 145), atol=20)
+    for choice, place in (((325, 120), (325, 135)), ((455, 262, 114, 203), (510, 360))):
+        assert_allclose(hips(jk.find_athlete(frames[100], choice)), place, atol=22)
+
+
+def test_nobody_gives_no_points_and_can_be_drawn(empty):
+    for choice in (None, (30, 20, 120, 200)):
+        athlete = jk.find_athlete(empty, choice)
+        xy, confidence = athlete.points(JOINTS + GRID)
+        assert np.isnan(xy).all() and not confidence.any() and (jk.draw(empty, athlete) == empty).all()
+
+
+@pytest.mark.parametrize("quarters", [1, 2])
+def test_a_turned_athlete_has_the_same_points(frames, quarters):
+    picture = np.ascontiguousarray(frames[100][230:490, 380:640])
+    upright, turned = (jk.find_athlete(np.ascontiguousarray(np.rot90(picture, k))) for k in (0, quarters))
+    xy = upright.points(GRID).xy
+    for _ in range(quarters):
+        xy = np.column_stack([xy[:, 1], 259 - xy[:, 0]])
+    assert (
+        np.linalg.norm(turned.points(GRID).xy - xy, axis=1) < 0.1 * torso_length(upright.joints[:, :2])
+    ).mean() > 0.93
+
+
+def test_the_shipped_model_beats_median_widths_on_real_photos(shared):
+    samples = prepare(subset(jk.read_dataset(shared / "data/lsp"), "val", 16))
+    scores = summary(dict(zip(("model", "baseline"), evaluate(jk.load_model(), samples), strict=True)))["value"]
+    assert scores["limb joints", "model", "PCK@0.2"] > 80
+    assert scores["limbs and torso", "model", "PCT"] > scores["limbs and torso", "baseline", "PCT"] + 8
+
+
+def test_a_batch_of_ordinary_files(tmp_path, photo, empty, capsys):
+    folder = tmp_path / "Sprünge [1]"
+    for name in ("a/跳 (1).PNG", "b/跳 (1).PNG"):
+        (folder / name).parent.mkdir(parents=True)
+        shutil.copy(photo, folder / name)
+    jk.write_photo(folder / "empty.jpg", empty)
+    for name in ("notes.txt", "._empty.jpg", "broken.jpg"):
+        (folder / name).write_text("not a picture")
+    for _ in range(2):
+        assert predict(folder, "--out", folder) == 1
+        table = pd.read_csv(folder / "points.csv")
+        assert table["source"].unique().tolist() == ["a/跳 (1).PNG", "b/跳 (1).PNG", "empty.jpg"]
+    assert list(table) == ["source", "frame", "time", "point", "part", "along", "across", "x", "y", "confidence"]
+    assert table["point"].tolist() == list(jk.JOINTS) * 3 and table["x"][40:].isna().all()
+    assert_allclose(table[["x", "y"]][:20], jk.find_athlete(jk.read_photo(photo)).points(JOINTS).xy, atol=0.01)
+    assert (
+        len(list(folder.glob("*_overlay.jpg"))) == 3 and "broken.jpg: not a readable picture" in capsys.readouterr().err
+    )
+
+
+def test_query_and_box_files(tmp_path, frames):
+    path = jk.write_photo(tmp_path / "two.png", frames[100])
+    (tmp_path / "q.csv").write_text("point;part;along;across\n=belt;Torso;1;0\n")
+    (tmp_path / "b.csv").write_text("source,x,y,width,height\nTWO.PNG,296,37,58,195\n")
+    assert (
+        predict(
+            path, "--out", tmp_path / "o", "--points", tmp_path / "q.csv", "--boxes", tmp_path / "b.csv", "--no-overlay"
+        )
+        == 0
+    )
+    (row,) = pd.read_csv(tmp_path / "o/points.csv").itertuples()
+    assert (row.point, row.part, row.along) == ("'=belt", "torso", 1) and abs(row.x - 325) < 20
+    assert [file.name for file in (tmp_path / "o").iterdir()] == ["points.csv"]
+
+
+def test_inputs_and_earlier_results_are_not_overwritten(tmp_path, photo):
+    (queries := tmp_path / "points.csv").write_text(text := "point,part,along,across\np,torso,0,0\n")
+    assert predict(photo, "--out", tmp_path, "--points", queries) == predict(photo, "--out", tmp_path) == 1
+    assert queries.read_text() == text
+    out = tmp_path / "o"
+    rival = jk.write_photo(out / "jumper_overlay.jpg", np.zeros((40, 40, 3), np.uint8))
+    assert predict(photo, rival, "--out", out) == 0 and not jk.read_photo(rival).any()
+    before = (out / "points.csv").read_bytes()
+    assert predict(tmp_path / "gone.jpg", "--out", out) == 1 and (out / "points.csv").read_bytes() == before
+
+
+def test_tokenpose_serves_the_same_command(tmp_path, photo):
+    network = TokenPose("extension", backbone="patches", depth=1)
+    network.head[-1].bias.data[32 * 48 + 24] = 1
+    assert (
+        predict(
+            photo,
+            "--out",
+            tmp_path,
+            "--points",
+            "grid",
+            "--model",
+            save_model(tmp_path / "m.safetensors", "tokenpose", network),
+        )
+        == 0
+    )
+    table = pd.read_csv(tmp_path / "points.csv")
+    assert len(table) == 2270 and table["x"].between(280, 340).all()
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, jumpkp_lib.cli; assert not {'numpy', 'torch'} & set(sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_jumper_is_followed_through_every_frame_of_the_sample(tmp_path):
+    assert predict(jk.sample_clip(), "--out", tmp_path) == 0
+    track = jk.Track.load(tmp_path / "sample_clip_track.npz")
+    assert len(track) == 230 and track.body.found.all() and track.passes / 230 <= 2.4
+    assert np.linalg.norm(np.diff(hips(track.body), axis=0), axis=1).max() < 90
+    assert (hips(track.body)[:165, 1] < 420).all() and hips(track.body)[-1, 0] > 1300
+    assert np.abs(tilt(track.body.joints[165:195, :, :2])).max() > 160
+    assert_allclose(pd.read_csv(tmp_path / "points.csv")["time"][::20], np.arange(230) / 30, atol=1e-3)
+    assert len(list(jk.Clip(tmp_path / "sample_clip_overlay.mp4"))) == 230
+
+
+def test_a_clip_with_nobody_in_it(tmp_path, empty):
+    assert predict(write_video(tmp_path / "a.mp4", ((i / 30, empty) for i in range(4))), "--out", tmp_path / "o") == 0
+    table = pd.read_csv(tmp_path / "o/points.csv")
+    assert len(table) == 80 and table["x"].isna().all() and (tmp_path / "o/a_coco.json").read_text() == "[]"
+
+
+def scene(frames, jumper_at, bystander_at, shade=200):
+    canvas = np.full((330, 640, 3), shade, np.uint8)
+    people = (
+        (cv2.resize(frames[100][255:475, 450:575], None, fx=1.3, fy=1.3), bystander_at, 40),
+        (frames[20][:235, 250:365], jumper_at, 20),
+    )
+    for person, x, y in people:
+        if x is not None:
+            canvas[y : y + len(person), x : x + person.shape[1]] = person
+    return canvas
+
+
+def test_the_track_passes_a_larger_bystander_leaves_gaps_and_returns_after_a_cut(frames):
+    places = [*range(60, 460, 16), *[None] * 20, *[40] * 12]
+    pictures = [scene(frames, x, 240, 200 if i < 45 else 60) for i, x in enumerate(places)]
+    track = track_frames(((i / 30, picture) for i, picture in enumerate(pictures)), (115, 140), outlines=False)
+    assert_allclose(hips(track.body)[:25, 0], np.array(places[:25]) + 56, atol=20)
+    assert not track.body.found[25:45].any()
+    assert_allclose(hips(track.body)[-5:, 0], 96, atol=20)
+
+
+def test_an_interrupted_clip_continues_to_the_same_track(tmp_path, frames, monkeypatch):
+    monkeypatch.setattr(track_module, "_PIECE", 4)
+    path = write_video(tmp_path / "a.mp4", ((i / 30, scene(frames, 60 + 5 * i, None)) for i in range(10)))
+    straight = track_frames((frame.time, frame.picture) for frame in jk.Clip(path))
+    step, steps = Tracker.step, []
+
+    def stopping(self, time, picture):
+        steps.append(time)
+        if len(steps) == 6:
+            raise KeyboardInterrupt
+        return step(self, time, picture)
+
+    monkeypatch.setattr(Tracker, "step", stopping)
+    with pytest.raises(KeyboardInterrupt):
+        jk.track_clip(path)
+    assert_allclose(jk.track_clip(path).body.sections, straight.body.sections, atol=1e-3)
+    assert len(steps) == 6 + 6
+
+
+def test_the_tracker_holds_a_staged_fall_that_the_plain_detector_loses(shared):
+    sample = upright_samples(subset(jk.read_dataset(shared / "data/lsp"), "train"))[1]
+    trial = falls.Trial(stage_fall(sample, (3, 6, 22)), detector := TrunkDetector())
+    plain = np.array(
+        [
+            detector.detect(0, p, 0, box)[LIMB_JOINTS, :2]
+            for p, box in zip(trial.clip.pictures(), trial.boxes, strict=True)
+        ]
+    )
+    plain_misses = (
+        np.linalg.norm(plain - trial.clip.labels, axis=-1) > 0.2 * torso_length(trial.true_joints)[:, None]
+    ).mean()
+    assert (trial.misses(falls.TRACKER) > 0.2).mean() < 0.4 * plain_misses
