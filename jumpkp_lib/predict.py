@@ -138,7 +138,7 @@ def predict(
     slow_motion: float = 1.0,
     metres_per_pixel: float | None = None,
 ) -> Outcome:
-    """Answer ``points`` ("joints", "grid" or a query file) on every input. A bad file is reported and the rest finish."""
+    """Answer ``points`` ("joints", "grid" or a query file) on every input. A bad file does not stop the rest."""
     out, outcome, files = Path(out), Outcome(), []
     table = out / "points.csv"
     if any(given and Path(given).resolve() == table.resolve() for given in (points, boxes, *inputs)):

@@ -72,8 +72,17 @@ def side_on(hips=(0, 0), lean=0.0, thigh=(0, 0), knee=(0, 0), arm=0.0, elbow=0.0
         wrist = shoulder + 52 * ray(arm) + 46 * ray(arm + elbow)
         ankle = hip + 76 * ray(swing) + 74 * ray(swing - bend)
         heel = ankle + 8 * ray(swing - bend)
-        limbs = {"shoulder": shoulder, "elbow": shoulder + 52 * ray(arm), "wrist": wrist, "hand": wrist + 15 * ray(arm + elbow),
-                 "hip": hip, "knee": hip + 76 * ray(swing), "ankle": ankle, "heel": heel, "toe": heel + 32 * ray(swing - bend + 90)}  # fmt: skip
+        limbs = {
+            "shoulder": shoulder,
+            "elbow": shoulder + 52 * ray(arm),
+            "wrist": wrist,
+            "hand": wrist + 15 * ray(arm + elbow),
+            "hip": hip,
+            "knee": hip + 76 * ray(swing),
+            "ankle": ankle,
+            "heel": heel,
+            "toe": heel + 32 * ray(swing - bend + 90),
+        }
         places |= {f"{side}_{name}": place for name, place in limbs.items()}
     return np.array([(places[name].real, places[name].imag) for name in JOINTS])
 

@@ -62,11 +62,19 @@ def test_their_checkpoints_give_their_heatmaps_and_run_nothing(shared, tmp_path,
 
 def original_spelling(key):
     for pattern, replacement in {
-        r"cnn\.(stem\.)?": "module.pre_feature.", r"\.stage\.": ".", "vision_transformer.pos_encoding": "module.transformer.pos_embedding",
-        "vision_transformer.patch_embed.proj": "module.transformer.patch_to_embedding", "^mlp_head": "module.transformer.mlp_head",
-        "vision_transformer.blocks": "module.transformer.transformer.layers", "norm1": "0.fn.norm", "norm2": "1.fn.norm",
-        "attn.qkv": "0.fn.fn.to_qkv", "attn.proj": "0.fn.fn.to_out.0", "mlp.fc1": "1.fn.fn.net.0", "mlp.fc2": "1.fn.fn.net.3",
-    }.items():  # fmt: skip
+        r"cnn\.(stem\.)?": "module.pre_feature.",
+        r"\.stage\.": ".",
+        "vision_transformer.pos_encoding": "module.transformer.pos_embedding",
+        "vision_transformer.patch_embed.proj": "module.transformer.patch_to_embedding",
+        "^mlp_head": "module.transformer.mlp_head",
+        "vision_transformer.blocks": "module.transformer.transformer.layers",
+        "norm1": "0.fn.norm",
+        "norm2": "1.fn.norm",
+        "attn.qkv": "0.fn.fn.to_qkv",
+        "attn.proj": "0.fn.fn.to_out.0",
+        "mlp.fc1": "1.fn.fn.net.0",
+        "mlp.fc2": "1.fn.fn.net.3",
+    }.items():
         key = re.sub(pattern, replacement, key)
     return key
 

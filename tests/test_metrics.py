@@ -81,7 +81,8 @@ def test_intervals_resample_photos_not_points():
 
 
 def test_average_precision_on_paper():
-    # One point with sigma 0.1 in an area of 5,300: a miss of d gives OKS exp(-d^2 / 424). 0.77 passes 6 of 10 thresholds.
+    # One point with sigma 0.1 in an area of 5,300: a miss of d gives OKS exp(-d^2 / 424).
+    # 0.77 passes 6 of 10 thresholds.
     truth, boxes = np.zeros((4, 1, 2)), np.tile([0.0, 0, 100, 100], (4, 1))
     predicted = np.tile([np.sqrt(-424 * np.log(0.77)), 0, 0.9], (4, 1, 1))
     assert average_precision(truth, predicted, boxes, np.array([0.1])) == pytest.approx(60)

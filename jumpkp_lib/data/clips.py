@@ -21,7 +21,7 @@ SKI_LABELS = "ski2dpose_labels.json"
 
 @dataclass(frozen=True, eq=False)
 class LabelledClip:
-    """``labels`` is (frames, points, 2). ``phases`` names each frame's phase, or is empty text. ``key`` hashes the pictures."""
+    """``labels`` is (frames, points, 2); ``phases`` may be empty text; ``key`` hashes the pictures."""
 
     name: str
     skeleton: Skeleton

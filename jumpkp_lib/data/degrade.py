@@ -19,3 +19,10 @@ def jitter_colours(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         (np.arange(256)[:, None] / 255) ** rng.lognormal(0, 0.25) * rng.lognormal(0, 0.15) * rng.lognormal(0, 0.05, 3)
     )
     return cv2.LUT(pixels, (255 * levels.clip(0, 1)).astype(np.uint8)[:, None])
+
+
+def compress(pixels: np.ndarray, side: int, quality: int) -> np.ndarray:
+    """A square picture as it looks after being stored as a small, poor JPEG."""
+    small = cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA)
+    stored = cv2.imencode(".jpg", small, (cv2.IMWRITE_JPEG_QUALITY, quality))[1]
+    return cv2.resize(np.asarray(cv2.imdecode(stored, cv2.IMREAD_COLOR)), (len(pixels), len(pixels)))

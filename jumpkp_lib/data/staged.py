@@ -51,9 +51,8 @@ def stage_fall(sample: Sample, frames: tuple[int, int, int] = (10, 10, 24), seed
 
     def pictures() -> Iterator[np.ndarray]:
         photo, noise = sample.picture(), np.random.default_rng(seed)
-        photo = cv2.GaussianBlur(photo, (0, 0), max(0.1, 0.4 * (width / _SIZE[0] - 1)))
         for crop, stage in zip(crops, phase, strict=True):
-            pixels = cv2.warpAffine(photo, crop.matrix, _SIZE, borderMode=cv2.BORDER_REPLICATE)
+            pixels = crop.cut(photo, border=cv2.BORDER_REPLICATE)
             pixels = streak(pixels, 1 + 2 * stage, noise.uniform(0, 180))
             yield _spray(pixels, crop.to_crop(centre), noise) if stage == 2 else pixels
 

@@ -60,8 +60,8 @@ class Crop:
         low = np.clip(np.floor(corners.min(0)), 0, limit - 1).astype(int)
         return low, np.clip(np.ceil(corners.max(0)) + 1, low + 1, limit).astype(int)
 
-    def cut(self, picture: np.ndarray, antialias: bool = True) -> np.ndarray:
-        """The crop's pixels, black outside the picture."""
+    def cut(self, picture: np.ndarray, antialias: bool = True, border: int = cv2.BORDER_CONSTANT) -> np.ndarray:
+        """The crop's pixels, by default black outside the picture."""
         matrix, step = self.matrix, int(self.width / self.size[0])
         if antialias and step > 1:
             low, high = self.region(picture.shape)
@@ -70,4 +70,4 @@ class Crop:
                 region = picture[low[1] : low[1] + rows * step, low[0] : low[0] + columns * step]
                 picture = cv2.resize(region, (columns, rows), interpolation=cv2.INTER_AREA)
                 matrix = np.column_stack([matrix[:, :2] * step, transform(low + (step - 1) / 2, matrix)])
-        return cv2.warpAffine(picture, matrix, self.size, flags=cv2.INTER_LINEAR)
+        return cv2.warpAffine(picture, matrix, self.size, flags=cv2.INTER_LINEAR, borderMode=border)

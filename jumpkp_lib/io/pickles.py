@@ -72,7 +72,7 @@ def _torch_array(value: _Inert, archive: zipfile.ZipFile, folder: str) -> np.nda
 
 
 def read_weights(path: PathLike, entries: tuple[str, ...]) -> dict[str, np.ndarray]:
-    """The arrays of a ``torch.save`` file or plain pickle: under the first of ``entries`` that it has, else at its top."""
+    """The arrays of a ``torch.save`` file or plain pickle: under the first of ``entries`` in it, or at its top."""
 
     def chosen(file: io.BytesIO) -> dict[str, _Inert]:
         content = _Unpickler(file, encoding="latin1").load()

@@ -22,7 +22,7 @@ def _coco(frames: int, people: list[dict]) -> COCO:
 
 
 def average_precision(truth: np.ndarray, predicted: np.ndarray, boxes: np.ndarray, sigmas: np.ndarray) -> float:
-    """COCO's keypoint AP in percent, for one person a frame: truth (frames, points, 2), predicted (frames, points, 3)."""
+    """COCO's keypoint AP in percent, one person a frame: truth (frames, points, 2), predicted (frames, points, 3)."""
     labelled, found = np.isfinite(truth[..., :1]), np.isfinite(predicted[..., :1])
     labels = np.concatenate([np.nan_to_num(truth), 2 * labelled], -1)
     guesses = np.where(found, predicted, (-1e6, -1e6, 0))
@@ -49,6 +49,6 @@ def average_precision(truth: np.ndarray, predicted: np.ndarray, boxes: np.ndarra
 
 
 def direction_errors(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """Degrees between true and predicted directions of the eight limb segments, from joints (..., 20, 2); 180 if missing."""
+    """Degrees by which each of the eight limb segments points wrong, from joints (..., 20, 2); 180 if missing."""
     true, found = (directions(joints)[..., SEGMENTS] for joints in (truth, predicted))
     return np.nan_to_num(np.abs(np.angle(found * true.conj(), deg=True)), nan=180.0)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from ..body import ARM_JOINTS, HEAD, JOINTS, LEG_JOINTS, LIMB_JOINTS, OPPOSITE_JOINT, body_size
@@ -16,7 +17,7 @@ from ..geometry.surface import SECTIONS, Surface, station_frames, typical_sectio
 from ..io.files import PathLike, file_hash
 from .runtime import Network, from_torch
 from .stored import fill, read_model
-from .trunk import CUES, MAPS, box_crop, run_trunk
+from .trunk import CUES, MAPS, aligned_crop, box_crop, run_trunk
 
 WEIGHTS = Path(__file__).parents[1] / "weights" / "default.safetensors"
 #: Scores under this mean "nobody here".
@@ -59,12 +60,16 @@ def fuse(sightings: Sequence[Sighting]) -> np.ndarray:
     return (weights[..., None] * joints).sum(0) / weights.sum(0)[:, None]
 
 
-def _fit_to_box(joints: np.ndarray, box: np.ndarray) -> float:
-    """Near 1 for a person who fills the box; less for a neighbour or for a small figure inside it."""
-    side = box[2:].max()
+def _merit(sighting: Sighting, box: np.ndarray) -> float:
+    """The score of a person who fills the box; less for a neighbour or for a small figure inside it."""
+    joints, side = sighting.joints, box[2:].max()
     outside = np.maximum(np.abs(joints[:, :2] - box[:2] - box[2:] / 2) - box[2:] / 2, 0).max(1) / side
     inside = np.average(np.exp(-((outside / 0.1) ** 2)), weights=joints[:, 2] + 1e-6)
-    return float(inside * min(1.0, np.ptp(joints[:, :2], axis=0).max() / (0.7 * side)))
+    return float(sighting.score * inside * min(1.0, np.ptp(joints[:, :2], axis=0).max() / (0.7 * side)))
+
+
+def _ranked(sightings: list[Sighting], box: np.ndarray) -> list[Sighting]:
+    return sorted(sightings, key=lambda sighting: -_merit(sighting, box))
 
 
 def hide_outside(body: Surface, shape: tuple[int, ...]) -> Surface:
@@ -107,10 +112,14 @@ class DefaultModel:
     def _outline_head(self) -> Network:
         return self._compile("outlines", (*SECTIONS, 2), (len(JOINTS), 3), *((c, s, s) for c, s in MAPS[::2]))
 
-    def look(self, picture: np.ndarray, crop: Crop, outlines: bool = False) -> Sighting:
-        """One pass. With ``outlines`` it keeps the maps that `outline` needs."""
+    def look(self, picture: np.ndarray, crop: Crop, outlines: bool = False, soft: bool = False) -> Sighting:
+        """One pass. With ``outlines`` it keeps the maps that `outline` needs.
+
+        ``soft`` blurs by a pixel of the picture, for small figures whose compression blocks mislead the trunk.
+        """
         self.passes += 1
-        found = run_trunk(crop.cut(picture), crop, outlines)
+        pixels, zoom = crop.cut(picture), crop.size[0] / crop.width
+        found = run_trunk(cv2.GaussianBlur(pixels, (0, 0), min(zoom, 3)) if soft else pixels, crop, outlines)
         joints = self._joint_head(found.cues[None], *found.maps[:2])[0][0].astype(float)
         joints[:, :2] = crop.to_picture(joints[:, :2])
         maps = tuple(values.copy() for values in found.maps[::2]) if outlines else ()
@@ -139,36 +148,33 @@ class DefaultModel:
         return hide_outside(Surface(joints, np.mean(outlines, axis=0) if outlines else None), shape)
 
     def stand_upright(self, picture: np.ndarray, box: np.ndarray) -> list[Sighting]:
-        """Try the box at four rotations, follow the crops that the best passes propose, and rank all passes.
+        """Try the box at four rotations (eight if in doubt), follow the crops that the best propose, and rank them all.
 
         No rotation is favoured, so a photo turned by a quarter gives the same points.
         """
+        seen = _ranked([self.look(picture, box_crop(box, turn)) for turn in (0, 90, 180, 270)], box)
+        seen = _ranked([self.look(picture, seen[0].upright), *seen], box)
+        if _merit(seen[0], box) < 0.85:
+            seen = _ranked(seen + [self.look(picture, box_crop(box, turn)) for turn in (45, 135, 225, 315)], box)
+            seen += [
+                self.look(picture, replace(sighting.upright, mirrored=True), soft=sighting.score < 0.5)
+                for sighting in seen[:3]
+            ]
+        return _ranked(seen, box)
 
-        def merit(sighting: Sighting) -> float:
-            return -sighting.score * _fit_to_box(sighting.joints, box)
-
-        seen = sorted((self.look(picture, box_crop(box, turn)) for turn in (0, 90, 180, 270)), key=merit)
-        seen = sorted([self.look(picture, seen[0].upright), *seen], key=merit)
-        if merit(seen[0]) > -0.85:
-            seen += [self.look(picture, box_crop(box, turn)) for turn in (45, 135, 225, 315)]
-            seen = sorted(seen, key=merit)
-            seen += [self.look(picture, replace(sighting.upright, mirrored=True)) for sighting in seen[:3]]
-        return sorted(seen, key=merit)
+    def _both_ways(self, picture: np.ndarray, crop: Crop, zoom: float = 1, turn: float = 0) -> list[Sighting]:
+        crops = (Crop(crop.centre, crop.width * zoom, crop.rotation + sign * turn, sign < 0) for sign in (1, -1))
+        return [self.look(picture, one, outlines=True) for one in crops]
 
     def encode(self, picture: np.ndarray, box: np.ndarray) -> Surface:
-        """The person in the box, or `Surface.nobody`."""
-        seen = self.stand_upright(picture, box)
-        crop = seen[0].upright
-        final = [
-            self.look(
-                picture, replace(crop, width=crop.width * zoom, rotation=crop.rotation + turn, mirrored=mirrored), True
-            )
-            for zoom, turn, mirrored in ((1, 0, False), (1, 0, True), (0.88, 10, False), (0.88, -10, True))
-        ]
-        best = sorted([*final, *seen[:3]], key=lambda sighting: -sighting.score * _fit_to_box(sighting.joints, box))
-        if np.mean([sighting.score for sighting in final]) < PRESENT:
+        """The person in the box, or `Surface.nobody`. Six upright passes and the three best of the search vote."""
+        seen = self.stand_upright(picture, box)[:3]
+        upright = self._both_ways(picture, seen[0].upright)
+        if np.mean([sighting.score for sighting in upright]) < PRESENT:
             return Surface.nobody()
-        return self.body(best, picture.shape)
+        realigned = self._both_ways(picture, aligned_crop(fuse(_ranked(upright + seen, box))[:, :2]), 0.97)
+        closer = self._both_ways(picture, seen[0].upright, 0.88, 10)
+        return self.body(_ranked(upright + realigned + closer + seen, box), picture.shape)
 
 
 @cache

@@ -34,7 +34,9 @@ def load_model(path: PathLike | None = None) -> Model:
 def candidate_boxes(picture: np.ndarray, choice: ArrayLike | None = None) -> np.ndarray:
     """Where the athlete may be: the most prominent people, the person under a click (x, y), or a given box."""
     if choice is None:
-        return find_people(picture)[:4]
+        boxes = find_people(picture)[:4]
+        # If the prominent people cannot be made out, a figure in the distance is not the athlete instead.
+        return boxes[boxes[:, 2:].max(1) >= 0.4 * boxes[:1, 2:].max(initial=0)]
     choice, size = np.asarray(choice, float), np.array(picture.shape[1::-1])
     if choice.shape == (2,):
         if (box := box_at(find_people(picture, 0.1), choice)) is None:

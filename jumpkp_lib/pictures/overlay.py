@@ -21,17 +21,25 @@ from ..tracking.track import Track
 WHITE, YELLOW = (255, 255, 255), (255, 225, 0)
 #: Left parts are warm and right parts cool, so that a swap shows.
 _HUES = {"left": (0.0, 0.17), "right": (0.45, 0.68), "head": (0.83, 0.83), "torso": (0.3, 0.3)}
-COLOURS = 255 * np.array([
-    colorsys.hsv_to_rgb(np.interp((PART_KINDS.index(kind_of(part)) - 2) % 4, (0, 3), _HUES[part.partition("_")[0]]), 0.9, 1)
-    for part in PARTS
-])  # fmt: skip
+COLOURS = 255 * np.array(
+    [
+        colorsys.hsv_to_rgb(
+            np.interp((PART_KINDS.index(kind_of(part)) - 2) % 4, (0, 3), _HUES[part.partition("_")[0]]), 0.9, 1
+        )
+        for part in PARTS
+    ]
+)
 #: Parts that the model doubts more than this are not drawn.
 _LEAST_CONFIDENCE = 0.12
 _ACROSS = np.array([0, -1, 1, -2, 2, -3, 3]) / 3
-_LINES = Queries.join([
-    Queries.on(part, np.linspace(0, 1, 2 * STATIONS - 1), np.abs(_ACROSS[:, None]) if P[part] == HEAD else _ACROSS[:, None])
-    for part in PARTS
-])  # fmt: skip
+_LINES = Queries.join(
+    [
+        Queries.on(
+            part, np.linspace(0, 1, 2 * STATIONS - 1), np.abs(_ACROSS[:, None]) if P[part] == HEAD else _ACROSS[:, None]
+        )
+        for part in PARTS
+    ]
+)
 _BITS = 4
 
 
@@ -99,7 +107,7 @@ def paint_skeleton(
 
 
 def draw(picture: np.ndarray, athlete: Athlete, marks: Queries | None = None) -> np.ndarray:
-    """The picture with the athlete's outlines: pure colour at the edges, fading to white on the axis. ``marks`` are dots."""
+    """The picture with the athlete's outlines, from pure colour at an edge to white on the axis, and marks as dots."""
     return _paint(picture.copy(), surface_of(athlete), marks)
 
 
@@ -127,7 +135,7 @@ def tint(picture: np.ndarray, mask: np.ndarray, origin: tuple[int, int] = (0, 0)
 def write_overlay_video(
     path: PathLike, source: PathLike, track: Track, marks: Queries | None = None, height: int | None = None
 ) -> Path:
-    """The clip with its track drawn in, frame by frame, as an MP4 that browsers play; perhaps scaled down to ``height``."""
+    """The clip with its track drawn in, as an MP4 that browsers play; perhaps scaled down to ``height``."""
     clip = Clip(source)
 
     def frames() -> Iterator[tuple[float, np.ndarray]]:

@@ -2,7 +2,7 @@
 
 import copy
 import re
-from html import escape, unescape
+from html import escape
 from pathlib import Path
 
 from jinja2 import DictLoader
@@ -21,10 +21,12 @@ pre { font-size: 13px; overflow-x: auto; margin: 0 } code { background: #f2f4f7;
 .output_subarea { margin: .8em 0; overflow-x: auto } .c1, .sd { color: #68727d } .k, .kn, .ow, .kc { color: #a626a4 }
 .s1, .s2, .sa { color: #26732b } .mi, .mf { color: #986801 }
 table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; border: 0 }
-td, th { padding: .25em .6em; border: 0; border-bottom: 1px solid #e6eaee; text-align: right } tbody th { text-align: left }
+td, th { padding: .25em .6em; border: 0; border-bottom: 1px solid #e6eaee; text-align: right }
+tbody th { text-align: left }
 .still { display: flex; flex-wrap: wrap; gap: 1em; margin: 0; align-items: flex-start }
 .still figcaption { white-space: pre-wrap; flex: 1; min-width: 14em; font-size: 14px }
-.failed { background: #ffebe9; border: 1px solid #cf222e; padding: .6em 1em; white-space: pre-wrap } li { margin: .5em 0 }
+.failed { background: #ffebe9; border: 1px solid #cf222e; padding: .6em 1em; white-space: pre-wrap }
+li { margin: .5em 0 }
 """
 
 
@@ -65,10 +67,8 @@ def write_index(folder: Path) -> None:
     """``index.html``, with every report and result in the folder."""
     reports = []
     for path in sorted(folder.glob("[0-9][0-9]_*.html")):
-        title = re.search("<title>(.*?)</title>", path.read_text(encoding="utf-8"))
-        reports.append(
-            f'<li><a href="{escape(path.name)}">{escape(path.stem)}</a>: {escape(unescape(title[1])) if title else ""}</li>'
-        )
+        title = re.search("<title>([^<]*)</title>", path.read_text(encoding="utf-8"))
+        reports.append(f'<li><a href="{escape(path.name)}">{escape(path.stem)}</a>: {title[1] if title else ""}</li>')
     tables = [f'<a href="results/{escape(p.name)}">{escape(p.name)}</a>' for p in sorted(folder.glob("results/*.csv"))]
     body = (
         f"<h1>jumpkp reports</h1><ul>{''.join(reports)}</ul><h2>Tables</h2><p>{' · '.join(tables) or 'None yet.'}</p>"

@@ -73,7 +73,8 @@ def _execute(notebook: Path, parameters: dict[str, object], report: Path) -> str
                 )
         except papermill.PapermillExecutionError as error:
             cause = error.evalue if error.ename == "InputError" else f"{error.ename}: {error.evalue}"
-            failure = f"{notebook.stem} failed in cell {error.exec_count} ({error.source.strip().splitlines()[0][:70]}): {cause}"
+            start = error.source.strip().splitlines()[0][:70]
+            failure = f"{notebook.stem} failed in cell {error.exec_count} ({start}): {cause}"
         except DeadKernelError:
             failure = f"{notebook.stem} failed: its kernel died, perhaps for lack of memory"
         write_report(nbformat.read(executed, 4), report, failure)

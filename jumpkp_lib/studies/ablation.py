@@ -71,7 +71,7 @@ def run_ablation(train: Sequence[Sample], val: Sequence[Sample], steps: int, see
 
 
 def findings(table: pd.DataFrame) -> pd.DataFrame:
-    """The paper's four findings, each as a difference in PCT points: in the paper, here, and against the seeds' range."""
+    """The paper's four findings, each as a difference in PCT: in the paper, here, and against the seeds' range."""
 
     def effects(t: pd.DataFrame) -> list[float]:
         def mean(rows: str, column: str = "PCT") -> float:

@@ -75,7 +75,7 @@ def calibration(errors: Errors, bins: int = 10) -> pd.DataFrame:
 
 
 def turning_agreement(model: Model, samples: Sequence[Sample]) -> pd.Series:
-    """Percentage of edge points that stay within 0.1 torso lengths when the photo is turned by 90 and by 180 degrees."""
+    """Percentage of edge points that stay within 0.1 torso lengths when the photo turns by 90 and 180 degrees."""
     queries, misses = _queries(model), {angle: list[np.ndarray]() for angle in (90, 180)}
     edges = np.abs(queries.across) == 1
     for sample in tqdm(samples, "turning", leave=False):

@@ -72,7 +72,7 @@ def part_iou(segmenter: Segmenter, folder: PathLike, limit: int | None = None) -
 
 
 def _hits(xy: np.ndarray, region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Whether each point lies on a class, and whether within a tenth of its greatest width (at least 1.5 px) of its outline."""
+    """Which points lie on a class, and which within a tenth of its greatest width (or 1.5 px) of its outline."""
     padded = np.pad(region, 1).astype(np.uint8)
     inside, outside = (cv2.distanceTransform(side, cv2.DIST_L2, cv2.DIST_MASK_PRECISE) for side in (padded, 1 - padded))
     cells = np.nan_to_num(np.rint(xy), nan=-9).astype(int) + 1
@@ -83,7 +83,7 @@ def _hits(xy: np.ndarray, region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def pascal_edges(model: Model, folder: PathLike, limit: int | None = None) -> pd.DataFrame:
-    """Percentage of limb centre points on their class, and of edge points on its outline, where the photo has that class."""
+    """Percentage of centre points on their class, and of edge points on its outline, where a photo has that class."""
     rows, kinds = [], np.array([kind_of(name) for name in _QUERIES.part_names])
     for path, box, classes in tqdm(_pascal(folder, limit), "PASCAL", leave=False):
         xy = answer(model, path, box, _QUERIES)[:, :2]

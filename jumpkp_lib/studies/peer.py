@@ -38,7 +38,7 @@ def _point_at(data: Path) -> None:
 
 
 def peer_tasks(checkout: PathLike, data: Path, weights: Path) -> dict[str, Task]:
-    """Their side of each task, on a scratch data set in the jump-broadcast layout. Saves their network at ``weights``."""
+    """Their side of each task, on a scratch jump-broadcast folder. Saves their network at ``weights``."""
     if not Path(checkout, "transformer", "model", "token_pose.py").exists():
         raise InputError(f"{checkout} is not a checkout of kaulquappe23/all-keypoints-jump-broadcast")
     sys.path.insert(0, str(checkout))

@@ -7,7 +7,7 @@ from .candidates import Candidates, Refined
 
 
 def _measure(candidates: np.ndarray, estimate: np.ndarray, k: int) -> np.ndarray:
-    """Confidence-weighted mean of each point's k nearest candidates (rotations, points, 3), with their mean confidence."""
+    """Confidence-weighted mean of each point's k nearest candidates (rotations, points, 3), and their confidence."""
     distance = np.nan_to_num(np.linalg.norm(candidates[..., :2] - estimate, axis=-1), nan=np.inf)
     nearest = np.take_along_axis(candidates, distance.argsort(0, kind="stable")[:k, :, None], 0)
     exists, nearest = np.isfinite(nearest[..., :1]), np.nan_to_num(nearest)

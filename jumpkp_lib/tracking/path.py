@@ -15,7 +15,7 @@ _ARM_PARTS, _LEG_PARTS = (
 
 
 def shortest_path(costs: np.ndarray, steps: Callable[[int], np.ndarray]) -> np.ndarray:
-    """The cheapest state for each frame. ``costs`` is (frames, states); ``steps(f)[a, b]`` leads from a at f - 1 to b at f."""
+    """Each frame's state. ``costs`` is (frames, states); ``steps(f)[a, b]`` leads from a at f - 1 to b at f."""
     total, came_from = costs[0], np.zeros(costs.shape, int)
     for frame in range(1, len(costs)):
         ways = total[:, None] + steps(frame)

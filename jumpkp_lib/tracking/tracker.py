@@ -9,18 +9,21 @@ from numpy.typing import ArrayLike
 from ..body import HEAD, PARTS, SEGMENTS, TORSO, axes, kind_of
 from ..geometry.crop import Crop
 from ..geometry.surface import Surface
-from ..models.default import PRESENT, DefaultModel, Sighting
+from ..models.default import DefaultModel, Sighting
 from ..models.loading import candidate_boxes
 from ..models.people import find_people
 
-#: Merits above which one pass is enough, and under which other rotations are tried.
-SURE, DOUBT = 0.85, 0.55
+#: Merits above which one pass is enough; and under which the second is softened, other rotations are tried,
+#: and the frame is left empty.
+SURE, SOFT, DOUBT, LOST = 0.85, 0.7, 0.55, 0.12
 #: Passes that each frame adds to the tracker's credit, and the most that it may save or owe.
 BUDGET, CREDIT = 2.3, 16.0
 #: Seconds for which a lost athlete is looked for on their path, and between searches of the whole frame.
 PATIENCE, SEARCH_EVERY = 0.35, 0.15
 #: The colour difference (CIE Lab) beyond which a person is somebody else.
 STRANGER = 22.0
+#: Seconds for which the athlete's path is carried on without a sighting.
+_HORIZON = 0.2
 _FAN = (60, -60, 180, 120, -120)
 _WORN = [HEAD, TORSO, TORSO, *SEGMENTS]
 _KINDS = np.unique([kind_of(PARTS[part]) for part in _WORN], return_inverse=True)[1]
@@ -33,7 +36,9 @@ class State:
     #: The upright crop's x, y, log width and rotation, and their rates a second.
     pose: np.ndarray = field(default_factory=lambda: np.full(4, np.nan))
     rate: np.ndarray = field(default_factory=lambda: np.zeros(4))
-    colours: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)))
+    #: The athlete's colours, and the sum of the squared scores that they rest on.
+    colours: np.ndarray = field(default_factory=lambda: np.zeros((_KINDS.max() + 1, 3)))
+    evidence: float = 0.0
     thumbnail: np.ndarray = field(default_factory=lambda: np.zeros(0))
     seen_at: float = -np.inf
     frame_at: float = 0.0
@@ -65,7 +70,7 @@ class Tracker:
         state, passes = self.state, self.model.passes
         first = not len(state.thumbnail)
         if self._is_cut(picture):
-            state.seen_at = state.searched_at = -np.inf
+            state.pose, state.seen_at, state.searched_at = np.full(4, np.nan), -np.inf, -np.inf
         seen = self._follow(time, picture) if state.frame_at - state.seen_at <= PATIENCE else []
         # The longer nobody is there, the less often the whole frame is searched.
         pause = np.clip((time - max(state.seen_at, 0)) / 4, SEARCH_EVERY, 1.0)
@@ -92,60 +97,54 @@ class Tracker:
         )
 
     def _unlike(self, picture: np.ndarray, sighting: Sighting) -> float:
-        known = self.state.colours
-        return (
-            float(np.linalg.norm((_colours(picture, sighting.joints) - known) * (0.6, 1, 1), axis=1).mean())
-            if len(known)
-            else 0.0
-        )
+        """How much a sighting's colours differ from the athlete's, as far as those are known."""
+        difference = (_colours(picture, sighting.joints) - self.state.colours) * (0.6, 1, 1)
+        return float(np.linalg.norm(difference, axis=1).mean()) * min(self.state.evidence, 1.0)
 
     def _follow(self, time: float, picture: np.ndarray) -> list[Sighting]:
+        """The passes that agree with the athlete's path and colours, the best first."""
         state = self.state
-        x, y, log_width, rotation = state.pose + state.rate * min(time - state.seen_at, 0.2)
+        x, y, log_width, rotation = state.pose + state.rate * min(time - state.seen_at, _HORIZON)
         expected = Crop(np.array([x, y]), float(np.exp(log_width)), float(rotation))
         ranked: list[tuple[float, Sighting]] = []
 
-        def look(crop: Crop) -> float:
-            sighting = self.model.look(picture, crop, self.outlines)
+        def look(crop: Crop, soft: bool = False) -> float:
+            sighting = self.model.look(picture, crop, self.outlines, soft)
             jump = np.linalg.norm(sighting.upright.centre - expected.centre) / expected.width
-            growth = np.log(sighting.upright.width / expected.width)
-            odd = (
-                max(0, jump - 0.08) / 0.2
-                + max(0, abs(growth) - 0.2) / 0.6
-                + max(0, self._unlike(picture, sighting) / STRANGER - 0.8)
-            )
-            ranked.append((sighting.score * float(np.exp(-(odd**2))), sighting))
+            growth = abs(np.log(sighting.upright.width / expected.width))
+            excess = [(jump - 0.08) / 0.2, (growth - 0.2) / 0.6, self._unlike(picture, sighting) / STRANGER - 0.8]
+            ranked.append((sighting.score * float(np.exp(-(np.maximum(excess, 0).sum() ** 2))), sighting))
             ranked.sort(key=lambda pair: -pair[0])
             return ranked[0][0]
 
         best = look(expected)
         if best < SURE:
-            best = look(replace(ranked[0][1].upright if best > DOUBT else expected, mirrored=True))
+            best = look(replace(ranked[0][1].upright if best > DOUBT else expected, mirrored=True), soft=best < SOFT)
         if best < DOUBT and state.credit > 6 - CREDIT / 2:
             for turn in _FAN:
-                if look(replace(expected, rotation=expected.rotation + turn)) > DOUBT + 0.15:
+                if look(replace(expected, rotation=expected.rotation + turn), soft=True) > DOUBT + 0.15:
                     break
             best = look(ranked[0][1].upright)
-        return [sighting for merit, sighting in ranked if merit > 0.7 * best] if best > 0.6 * PRESENT else []
+        return [sighting for merit, sighting in ranked if merit > 0.7 * best] if best > LOST else []
 
     def _search(self, picture: np.ndarray, choice: ArrayLike | None) -> list[Sighting]:
-        known = len(self.state.colours) > 0
-        boxes = find_people(picture)[:6] if known else candidate_boxes(picture, choice)
+        """Look at the people in the whole frame: for the chosen one at first, later for the athlete's colours."""
+        boxes = find_people(picture)[:6] if self.state.evidence else candidate_boxes(picture, choice)
+        # Short of a cut, the athlete does not come back as a speck.
+        boxes = boxes[~(boxes[:, 2:].max(1) < 0.25 * np.exp(self.state.pose[2]))]
         found = []
         for box in boxes:
-            seen = self.model.stand_upright(picture, box)
-            if seen[0].score > PRESENT or choice is not None:
-                found.append((self._unlike(picture, seen[0]), seen[0]))
+            best = self.model.stand_upright(picture, box)[0]
+            if best.score > LOST or choice is not None:
+                found.append((self._unlike(picture, best), best))
                 if found[-1][0] < STRANGER / 2:
                     break
-        unlike, best = min(found, key=lambda pair: pair[0], default=(np.inf, None))
-        if best is None or unlike > STRANGER:
+        unlike, athlete = min(found, key=lambda pair: pair[0], default=(np.inf, None))
+        if athlete is None or unlike > STRANGER:
             return []
-        seen = sorted(
-            [self.model.look(picture, replace(best.upright, mirrored=m), self.outlines) for m in (False, True)],
-            key=lambda s: -s.score,
-        )
-        return seen if seen[0].score > 0.6 * PRESENT else []
+        seen = [self.model.look(picture, replace(athlete.upright, mirrored=m), self.outlines, m) for m in (False, True)]
+        seen.sort(key=lambda sighting: -sighting.score)
+        return seen if seen[0].score > LOST else []
 
     def _remember(self, time: float, picture: np.ndarray, sighting: Sighting) -> None:
         """An alpha-beta filter on the crop, which trusts a sighting by its score."""
@@ -155,14 +154,13 @@ class Tracker:
             state.pose, state.rate = measured, np.zeros(4)
         else:
             dt = max(time - state.seen_at, 1e-6)
-            expected = state.pose + state.rate * min(dt, 0.2)
+            expected = state.pose + state.rate * min(dt, _HORIZON)
             residual = measured - expected
             residual[3] = (residual[3] + 180) % 360 - 180
             state.pose = expected + trust * np.array([0.9, 0.9, 0.4, 0.9]) * residual
             residual[3] = np.clip(residual[3], -20, 20)
             state.rate = 0.95 * state.rate + trust * np.array([0.4, 0.4, 0.0, 0.3]) * residual / max(dt, 0.02)
-        colours = _colours(picture, sighting.joints)
-        state.colours = (
-            state.colours + 0.1 * sighting.score**2 * (colours - state.colours) if len(state.colours) else colours
-        )
+        weight = sighting.score**2
+        state.evidence = min(state.evidence + weight, 10.0)
+        state.colours = state.colours + weight / state.evidence * (_colours(picture, sighting.joints) - state.colours)
         state.seen_at = time

@@ -1,8 +1,10 @@
 """Training the default model's head on cached views."""
 
+import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -128,6 +130,7 @@ def train_head(
     """Train a head on the samples, from scratch or from the model file ``start``, and store it at ``out``.
 
     ``backgrounds`` are person-free pictures, from which confidence learns to say "nobody here".
+    The schedule is followed by 30% as many steps again, with views that look like footage mixed in.
     Returns the losses of every step.
     """
     samples = [sample for sample in samples if np.isfinite(body_size(sample.joints))]
@@ -136,8 +139,8 @@ def train_head(
     stored = make_views(samples, backgrounds, views)
     bodies: dict[Sample | None, Surface] = {sample: _true_body(sample) for sample in samples}
 
-    def draw(rng: np.random.Generator) -> dict[str, np.ndarray]:
-        view = stored[rng.integers(len(stored))]
+    def draw(pool: list[View], rng: np.random.Generator) -> dict[str, np.ndarray]:
+        view = pool[rng.integers(len(pool))]
         return view.arrays() | _targets(view, bodies.get(view.sample))
 
     torch.manual_seed(schedule.seed)
@@ -159,12 +162,16 @@ def train_head(
             sampler.calibrate(maps)
         head.outlines.half_widths.copy_(torch.from_numpy(_median_half_widths(list(bodies.values()))))
     data = data_hash(samples)
-    history = fit(_Task(head), draw, schedule, content_key(data, views, *backgrounds))
+    key = content_key(data, views, *backgrounds)
+    first = fit(_Task(head), partial(draw, stored), schedule, key)
+    footage = make_views(samples[::2], backgrounds[::2], max(1, 2 * views // 3), footage=True)
+    shorter = replace(schedule, steps=math.ceil(0.3 * schedule.steps), rate=schedule.rate / 2)
+    second = fit(_Task(head), partial(draw, stored + 2 * footage), shorter, key)
     if process()[0] == 0:
         counts = {
             "photos": len(samples),
             "masks": sum(s.mask is not None for s in samples),
             "backgrounds": len(backgrounds),
         }
-        save_model(out, "default", head, {"data": data, "views": len(stored), **counts, **asdict(schedule)})
-    return history
+        save_model(out, "default", head, {"data": data, "views": len(stored + footage), **counts, **asdict(schedule)})
+    return pd.concat([first, second], ignore_index=True).rename_axis("step")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -10,7 +11,7 @@ from torch import Tensor
 from tqdm.auto import tqdm
 
 from ..body import JOINTS, box_around
-from ..data.degrade import jitter_colours, streak
+from ..data.degrade import compress, jitter_colours, streak
 from ..data.sample import Sample
 from ..geometry.crop import Crop
 from ..io.files import cached_file, content_key
@@ -33,8 +34,14 @@ _VIEW = np.dtype(
 )
 
 
-def augment(picture: np.ndarray, joints: np.ndarray | None, rng: np.random.Generator) -> tuple[np.ndarray, Crop, bool]:
-    """A crop as the tracker or a box might give it, degraded like footage. Without joints, any part of the picture."""
+def augment(
+    picture: np.ndarray, joints: np.ndarray | None, rng: np.random.Generator, footage: bool
+) -> tuple[np.ndarray, Crop, bool]:
+    """A crop as the tracker or a box might give it, a little degraded. Without joints, any part of the picture.
+
+    Labelled photos are cut close, so their crops have black borders, from which confidence would learn to tell that
+    somebody is there. ``footage`` fills the borders in, and compresses the crop as video does.
+    """
     stray = joints is None or rng.random() < _STRAY
     if joints is None:
         size = np.array(picture.shape[1::-1])
@@ -45,25 +52,28 @@ def augment(picture: np.ndarray, joints: np.ndarray | None, rng: np.random.Gener
         base = box_crop(box_around(joints), rng.uniform(0, 360)) if stray else aligned_crop(joints)
     shift, zoom, turn = rng.normal(0, 0.025, 2) * base.width, rng.lognormal(-0.03, 0.1), rng.normal(0, 10)
     crop = Crop(base.centre + shift, base.width * zoom, base.rotation + turn, bool(rng.integers(2)))
-    pixels = jitter_colours(crop.cut(picture), rng)
+    border = int(rng.choice([cv2.BORDER_REFLECT, cv2.BORDER_REPLICATE])) if footage else cv2.BORDER_CONSTANT
+    pixels = jitter_colours(crop.cut(picture, border=border), rng)
     chance = rng.random(3)
     if chance[0] < 0.15:
         side = int(rng.integers(56, 128))
         pixels = cv2.resize(cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA), (SIZE, SIZE))
     if chance[1] < 0.15:
         pixels = streak(pixels, rng.uniform(3, 12), rng.uniform(0, 180))
+    if footage and rng.random() < 0.7:
+        pixels = compress(pixels, int(rng.integers(72, 224)), int(rng.integers(15, 70)))
     if chance[2] < 0.08:
         pixels[int(rng.integers(130, 200)) :] = 0
     return pixels, crop, stray
 
 
-def _encode(photos: Sequence[tuple[Path, np.ndarray | None, int]], seed: list[int]) -> np.ndarray:
+def _write(photos: Sequence[tuple[Path, np.ndarray | None, int]], seed: list[int], footage: bool, file: Path) -> None:
     views, rng = np.zeros(sum(count for *_, count in photos), _VIEW), np.random.default_rng(seed)
     rows = iter(views)
     for index, (path, joints, count) in enumerate(photos):
         picture = read_photo(path)
         for _, view in zip(range(count), rows, strict=False):
-            pixels, crop, view["stray"] = augment(picture, joints, rng)
+            pixels, crop, view["stray"] = augment(picture, joints, rng, footage)
             found = run_trunk(pixels, crop, outlines=True)
             view["photo"], view["cues"] = index, found.cues
             view["crop"] = (*crop.centre, crop.width, crop.rotation, crop.mirrored)
@@ -71,7 +81,7 @@ def _encode(photos: Sequence[tuple[Path, np.ndarray | None, int]], seed: list[in
                 low = values.min((1, 2), keepdims=True)
                 step = (values.max((1, 2), keepdims=True) - low) / 255 + 1e-9
                 view[f"map{i}"], view[f"range{i}"] = (values - low) / step + 0.5, (low, step)
-    return views
+    np.save(file, views)
 
 
 @dataclass(frozen=True)
@@ -101,7 +111,7 @@ def stack(views: Sequence[View], maps: int = len(MAPS)) -> Batch:
     return collate([view.arrays(maps) for view in views[:: max(1, len(views) // 64)]])
 
 
-def make_views(samples: Sequence[Sample], backgrounds: Sequence[Path], count: int, seed: int = 0) -> list[View]:
+def make_views(samples: Sequence[Sample], backgrounds: Sequence[Path], count: int, footage: bool = False) -> list[View]:
     """``count`` views of each sample (a third as many of noisy ones) and two of each person-free picture.
 
     A view takes 370 kB in the cache. They are written 50 photos at a time, so a stopped run continues.
@@ -113,9 +123,9 @@ def make_views(samples: Sequence[Sample], backgrounds: Sequence[Path], count: in
     owners = [*samples, *[None] * len(backgrounds)]
     views = []
     for first in tqdm(range(0, len(photos), _PHOTOS_A_FILE), "views", leave=False):
-        some, seeds = photos[first : first + _PHOTOS_A_FILE], [seed, first]
+        some, seeds = photos[first : first + _PHOTOS_A_FILE], [int(footage), first]
         key = content_key("views 1", seeds, *(item for photo in some for item in photo))
-        path = cached_file(f"views/{key}.npy", lambda path: np.save(path, _encode(some, seeds)))  # noqa: B023
+        path = cached_file(f"views/{key}.npy", partial(_write, some, seeds, footage))
         file = np.asarray(np.load(path, mmap_mode="r"))
         for row, (photo, (x, y, width, rotation, mirrored), stray) in enumerate(
             file[["photo", "crop", "stray"]].tolist()

@@ -42,8 +42,9 @@ _RENAMES = (
 
 # Their T-pose, 382 x 388 pixels, with the left limbs on the image's left.
 _SIZE = np.array([382, 388])
-_JOINTS = {"head": (191, 30), "neck": (191, 65), "shoulder": (146, 80), "elbow": (98, 80), "wrist": (40, 80), "hand": (20, 80),
-           "hip": (172, 210), "knee": (172, 282), "ankle": (172, 370), "heel": (144, 384), "toe": (178, 385)}  # fmt: skip
+_JOINTS = {"head": (191, 30), "neck": (191, 65), "shoulder": (146, 80), "elbow": (98, 80), "wrist": (40, 80),
+           "hand": (20, 80), "hip": (172, 210), "knee": (172, 282), "ankle": (172, 370), "heel": (144, 384),
+           "toe": (178, 385)}  # fmt: skip
 #: Distances from the axis to the negative and the positive edge, at five stations of our ``along``, on the left side.
 _EDGES = {
     "torso": ((43, 41, 33, 37, 39), (43, 41, 33, 37, 39)),

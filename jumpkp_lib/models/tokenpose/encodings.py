@@ -40,7 +40,7 @@ def inner_edges(joints: np.ndarray) -> Queries:
 
 
 def fans(joints: np.ndarray, anchors: np.ndarray) -> np.ndarray:
-    """Per elbow and knee: the shares of the upper and lower segment that its fan covers, and half the bend in radians."""
+    """Per bend: the shares of the upper and lower segment that its fan covers, and half the bend in radians."""
     ends = as_complex(axes(joints))
     joint = ends[BENDS, 0]
     upper, lower, anchor = ends[BENDS - 1, 0] - joint, ends[BENDS + 1, 1] - joint, as_complex(anchors) - joint
