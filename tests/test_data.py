@@ -165,7 +165,8 @@ def test_missing_joints_come_from_the_trunk_and_noisy_sides_are_repaired(shared)
 
 
 class Counting:
-    key = "counting"
+    def key(self, sample):
+        return "counting"
 
     def __init__(self, limit=99):
         self.calls, self.limit = 0, limit

@@ -78,7 +78,11 @@ class DensePose:
 
     def __init__(self, weights: PathLike, short_side: int = 800) -> None:
         self.weights, self.short_side = weights, short_side
-        self.key = f"densepose 1 {file_hash(weights)} {short_side}"
+        self._hash = file_hash(weights)
+
+    def key(self, sample: Sample) -> str:
+        """See `Segmenter`."""
+        return f"densepose 1 {self._hash} {self.short_side} {sample.box.tolist()}"
 
     @cached_property
     def network(self) -> DensePoseNetwork:

@@ -14,9 +14,10 @@ from ..io.files import cached_file, content_key
 
 
 class Segmenter(Protocol):
-    """Makes a part mask as large as the sample's photo. ``key`` names its weights and settings."""
+    """Makes a part mask as large as the sample's photo."""
 
-    key: str
+    def key(self, sample: Sample) -> str:
+        """All that the mask depends on besides the photo and the joints."""
 
     def __call__(self, sample: Sample) -> np.ndarray: ...
 
@@ -33,7 +34,7 @@ class Masked:
 def _masked(sample: Sample, segmenter: Segmenter) -> Masked:
     mask = sample.mask
     if mask is None:
-        name = f"masks/{content_key(sample.path, sample.joints.round(1), sample.hidden, segmenter.key)}.png"
+        name = f"masks/{content_key(sample.path, sample.joints.round(1), sample.hidden, segmenter.key(sample))}.png"
         mask = MaskFile(cached_file(name, lambda path: Image.fromarray(segmenter(sample) * MASK_STEP).save(path)))
     labels = mask.read()
     return Masked(replace(sample, mask=mask), quality(labels, sample.joints - mask.origin), content_key(labels))

@@ -1,0 +1,79 @@
+"""The manual's examples run, its links lead somewhere, and the library's layers are as it says."""
+
+import ast
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from figures import drawn_samples
+
+from jumpkp_lib import write_photo
+from jumpkp_lib.cli import _parser, main
+from jumpkp_lib.data.jump_broadcast import write_jump_broadcast
+from jumpkp_lib.io.video import write_video
+from jumpkp_lib.reports.runner import NOTEBOOKS, defaults_of
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(language):
+    return [block for page in PAGES for block in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)]
+
+
+COMMANDS = [shlex.split(line, comments=True)[1:] for block in blocks("sh") for line in block.splitlines() if re.match(r"(\S*/)?jumpkp ", line)]
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory, frames):
+    folder = tmp_path_factory.mktemp("user")
+    write_photo(folder / "photo.jpg", frames[20])
+    write_video(folder / "clip.mp4", ((i / 30, frames[20]) for i in range(4)))
+    write_jump_broadcast(drawn_samples(folder), folder / "my_set")
+    (folder / "my_points.csv").write_text("point,part,along,across\ncalf,left_lower_leg,0.3,1\n")
+    (folder / "boxes.csv").write_text("source,x,y,width,height\nphoto.jpg,247,2,122,228\n")
+    (folder / "candidates.csv").write_text("frame,point,rotation,x,y,confidence\n0,head,0,1,2,0.5\n")
+    (folder / "turned").mkdir()
+    for rotation in (0, 90, 180, 270):
+        result = {"image_id": "1.jpg", "score": 2.0, "keypoints": [400, 400, 0.9] * 17}
+        (folder / "turned" / f"clip_{rotation:03d}.json").write_text(json.dumps([result]))
+    return folder
+
+
+@pytest.fixture
+def home(files, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(files, tmp_path / "home"))
+
+
+@pytest.mark.parametrize("source", blocks("python"), ids=range(len(blocks("python"))))
+def test_python_examples_run(home, source):
+    exec(source, {})
+
+
+@pytest.mark.parametrize("words", COMMANDS, ids=" ".join)
+def test_commands_run_or_if_they_take_long_are_valid(home, words):
+    if words[0] in ("predict", "refine"):
+        assert main(words) == 0
+    arguments = _parser().parse_args(words)
+    if words[0] == "run":
+        notebooks = [path for number in arguments.numbers or [""] for path in NOTEBOOKS.glob(f"{number}*.ipynb")]
+        assert {name for name, _ in arguments.parameter} <= {name for path in notebooks for name in defaults_of(path)}
+
+
+def test_links_lead_to_files():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page.name, target)
+
+
+def test_imports_flow_one_way():
+    rows = [line.split("|")[2] for line in (ROOT / "docs/architecture.md").read_text().partition("## ")[0].splitlines() if "| `" in line]
+    layer = {name: level for level, row in enumerate(rows) for name in re.findall(r"`(\w+)`", row)}
+    for path in (ROOT / "jumpkp_lib").rglob("[!_]*.py"):
+        place = path.relative_to(ROOT / "jumpkp_lib").with_suffix("").parts
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.level == len(place) and node.module:
+                assert layer[node.module.partition(".")[0]] <= layer[place[0]], (path, node.module)
