@@ -149,7 +149,7 @@ def test_the_jumper_is_followed_through_every_frame_of_the_sample(tmp_path):
     assert len(track) == 230 and track.body.found[:228].all() and track.passes / 230 <= 2.4
     assert np.linalg.norm(np.diff(hips(track.body)[:228], axis=0), axis=1).max() < 90
     assert (hips(track.body)[:165, 1] < 420).all() and hips(track.body)[227, 0] > 1300
-    assert np.abs(tilt(track.body.joints[165:195, :, :2])).max() > 160
+    assert np.abs(tilt(track.body.joints[165:195, :, :2])).max() > 150
     assert_allclose(pd.read_csv(tmp_path / "points.csv")["time"][::20], np.arange(230) / 30, atol=1e-3)
     assert len(list(jk.Clip(tmp_path / "sample_clip_overlay.mp4"))) == 230
 

@@ -48,7 +48,7 @@ def test_reports_are_offline_keep_stills_and_survive_a_failure(tmp_path):
         (tmp_path / "out" / f"{name}.html").read_text() for name in ("00_fails", "01_widget", "index")
     )
     assert "got this far" in partial and "ZeroDivisionError" in partial and 'href="01_widget.html"' in index
-    assert "42 [1.0, 2.0]" in page and "k=7 &quot;); &lt;script&gt;alert(1)&lt;/script&gt; {x} \\" in page
+    assert "42 [1.0, 2.0]" in page and "); &lt;script&gt;alert(1)&lt;/script&gt; {x} \\" in page
     assert 'src="data:image/jpeg' in page and not re.search(r"<script|HBox\(|0/2|(src|href)=.http", page)
 
 

@@ -67,7 +67,7 @@ def line(canvas: np.ndarray, xy: np.ndarray, colour: Sequence[float], width: int
 def dots(canvas: np.ndarray, xy: np.ndarray, colour: Sequence[float], radius: float = 4) -> None:
     """Paint points, with a dark rim if they are large enough for one."""
     for centre in _fixed(xy[np.isfinite(xy[:, 0])]).tolist():
-        for size, paint in ((radius + 1, (0, 0, 0)), (radius, colour))[radius < 2.5 :]:
+        for size, paint in ((radius + 1, (0, 0, 0)), (radius, colour))[int(radius < 2.5) :]:
             cv2.circle(canvas, centre, round(size * 2**_BITS), tuple(map(float, paint)), -1, cv2.LINE_AA, _BITS)
 
 

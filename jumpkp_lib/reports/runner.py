@@ -15,6 +15,7 @@ import nbformat
 import papermill
 from ipykernel.kernelspec import write_kernel_spec
 from nbclient.exceptions import DeadKernelError
+from traitlets.config import Config
 
 from ..errors import InputError, index_of
 from .pages import write_index, write_report
@@ -61,6 +62,7 @@ def _execute(notebook: Path, parameters: dict[str, object], report: Path) -> str
             Path(folder, notebook.name),
             os.pathsep.join([folder, os.environ.get("JUPYTER_PATH", folder)]),
         )
+        private = {"transport": "ipc", "ip": str(Path(folder, "kernel"))}
         try:
             with patch.dict(os.environ, JUPYTER_PATH=search):
                 papermill.execute_notebook(
@@ -68,6 +70,7 @@ def _execute(notebook: Path, parameters: dict[str, object], report: Path) -> str
                     executed,
                     parameters,
                     kernel_name="jumpkp",
+                    config=Config(KernelManager=private if os.name == "posix" else {}),
                     progress_bar=sys.stderr.isatty(),
                     request_save_on_cell_execute=False,
                 )

@@ -24,6 +24,8 @@ PATIENCE, SEARCH_EVERY = 0.35, 0.15
 STRANGER = 22.0
 #: Seconds for which the athlete's path is carried on without a sighting.
 _HORIZON = 0.2
+#: Crop widths a second that an athlete can cross.
+_FASTEST = 4.0
 _FAN = (60, -60, 180, 120, -120)
 _WORN = [HEAD, TORSO, TORSO, *SEGMENTS]
 _KINDS = np.unique([kind_of(PARTS[part]) for part in _WORN], return_inverse=True)[1]
@@ -39,6 +41,7 @@ class State:
     #: The athlete's colours, and the sum of the squared scores that they rest on.
     colours: np.ndarray = field(default_factory=lambda: np.zeros((_KINDS.max() + 1, 3)))
     evidence: float = 0.0
+    others: np.ndarray = field(default_factory=lambda: np.zeros((0, _KINDS.max() + 1, 3)))
     thumbnail: np.ndarray = field(default_factory=lambda: np.zeros(0))
     seen_at: float = -np.inf
     frame_at: float = 0.0
@@ -53,6 +56,11 @@ def _colours(picture: np.ndarray, joints: np.ndarray) -> np.ndarray:
     x, y = np.moveaxis(np.clip(spots, 0, np.array(picture.shape[1::-1]) - 1).astype(int), -1, 0)
     lab = cv2.cvtColor(picture[y, x].astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
     return np.array([np.median(lab[kind == _KINDS], axis=(0, 1)) for kind in range(_KINDS.max() + 1)])
+
+
+def _difference(colours: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Lightness counts less than hue, since it changes with the light."""
+    return np.linalg.norm((colours - known) * (0.6, 1, 1), axis=-1).mean(-1)
 
 
 def _pose(crop: Crop) -> np.ndarray:
@@ -75,7 +83,7 @@ class Tracker:
         # The longer nobody is there, the less often the whole frame is searched.
         pause = np.clip((time - max(state.seen_at, 0)) / 4, SEARCH_EVERY, 1.0)
         if not seen and time - state.searched_at >= pause:
-            state.searched_at, seen = time, self._search(picture, self.choice if first else None)
+            state.searched_at, seen = time, self._search(time, picture, self.choice if first else None)
             if seen:
                 state.seen_at = -np.inf
         state.credit = float(np.clip(state.credit + BUDGET - (self.model.passes - passes), -CREDIT, CREDIT))
@@ -96,10 +104,9 @@ class Tracker:
             and np.abs(np.sort(small, 0) - np.sort(before, 0)).mean() > 12
         )
 
-    def _unlike(self, picture: np.ndarray, sighting: Sighting) -> float:
-        """How much a sighting's colours differ from the athlete's, as far as those are known."""
-        difference = (_colours(picture, sighting.joints) - self.state.colours) * (0.6, 1, 1)
-        return float(np.linalg.norm(difference, axis=1).mean()) * min(self.state.evidence, 1.0)
+    def _unlike(self, colours: np.ndarray) -> float:
+        """How much colours differ from the athlete's, as far as those are known."""
+        return float(_difference(colours, self.state.colours)) * min(self.state.evidence, 1.0)
 
     def _follow(self, time: float, picture: np.ndarray) -> list[Sighting]:
         """The passes that agree with the athlete's path and colours, the best first."""
@@ -112,7 +119,8 @@ class Tracker:
             sighting = self.model.look(picture, crop, self.outlines, soft)
             jump = np.linalg.norm(sighting.upright.centre - expected.centre) / expected.width
             growth = abs(np.log(sighting.upright.width / expected.width))
-            excess = [(jump - 0.08) / 0.2, (growth - 0.2) / 0.6, self._unlike(picture, sighting) / STRANGER - 0.8]
+            unlike = self._unlike(_colours(picture, sighting.joints))
+            excess = [(jump - 0.08) / 0.2, (growth - 0.2) / 0.6, unlike / STRANGER - 0.8]
             ranked.append((sighting.score * float(np.exp(-(np.maximum(excess, 0).sum() ** 2))), sighting))
             ranked.sort(key=lambda pair: -pair[0])
             return ranked[0][0]
@@ -127,17 +135,26 @@ class Tracker:
             best = look(ranked[0][1].upright)
         return [sighting for merit, sighting in ranked if merit > 0.7 * best] if best > LOST else []
 
-    def _search(self, picture: np.ndarray, choice: ArrayLike | None) -> list[Sighting]:
-        """Look at the people in the whole frame: for the chosen one at first, later for the athlete's colours."""
-        boxes = find_people(picture)[:6] if self.state.evidence else candidate_boxes(picture, choice)
+    def _search(self, time: float, picture: np.ndarray, choice: ArrayLike | None) -> list[Sighting]:
+        """Look at the people in the whole frame: for the chosen one at first, later for the athlete's colours.
+
+        Whoever stands where the athlete cannot have got to is remembered, so as not to be taken for them later.
+        """
+        state, found = self.state, []
+        boxes = find_people(picture)[:6] if state.evidence else candidate_boxes(picture, choice)
+        width = np.exp(state.pose[2])
         # Short of a cut, the athlete does not come back as a speck.
-        boxes = boxes[~(boxes[:, 2:].max(1) < 0.25 * np.exp(self.state.pose[2]))]
-        found = []
-        for box in boxes:
+        for box in boxes[~(boxes[:, 2:].max(1) < 0.25 * width)]:
             best = self.model.stand_upright(picture, box)[0]
-            if best.score > LOST or choice is not None:
-                found.append((self._unlike(picture, best), best))
-                if found[-1][0] < STRANGER / 2:
+            if best.score <= LOST and choice is None:
+                continue
+            colours = _colours(picture, best.joints)
+            unlike = self._unlike(colours)
+            if np.linalg.norm(best.upright.centre - state.pose[:2]) > width * (0.3 + _FASTEST * (time - state.seen_at)):
+                state.others = np.concatenate([state.others[-7:], colours[None]])
+            elif unlike < _difference(colours, state.others).min(initial=np.inf):
+                found.append((unlike, best))
+                if unlike < STRANGER / 2:
                     break
         unlike, athlete = min(found, key=lambda pair: pair[0], default=(np.inf, None))
         if athlete is None or unlike > STRANGER:
