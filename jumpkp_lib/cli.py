@@ -47,8 +47,8 @@ def _predict(args: argparse.Namespace) -> int:
         args.slow_motion,
         args.metres_per_pixel,
     )
-    for name in outcome.empty:
-        print(f"{name}: nobody found")
+    for note in outcome.notes:
+        print(note)
     print(f"{outcome.finished} file{'s' * (outcome.finished != 1)} in {args.out / 'points.csv'}")
     return _report(outcome.problems)
 

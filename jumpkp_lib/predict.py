@@ -27,10 +27,10 @@ _MOST_MARKS = 200
 
 @dataclass
 class Outcome:
-    """How many files gave rows, which had nobody in them, and a sentence for each file that failed or was damaged."""
+    """How many files gave rows, what the user should know, and a sentence for each failed or damaged file."""
 
     finished: int = 0
-    empty: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
 
@@ -74,7 +74,7 @@ def _stems(names: dict[Path, str], out: Path) -> dict[Path, Path]:
     return stems
 
 
-def _match_boxes(names: dict[Path, str], file: PathLike) -> dict[Path, np.ndarray]:
+def _match_boxes(names: dict[Path, str], file: PathLike, outcome: Outcome) -> dict[Path, np.ndarray]:
     """A row's source is a file name, with folders if need be. A row that fits several files is refused."""
     boxes, matched, users = read_boxes(file), {}, Counter[tuple[str, ...]]()
     for path in names:
@@ -86,6 +86,12 @@ def _match_boxes(names: dict[Path, str], file: PathLike) -> dict[Path, np.ndarra
             raise InputError(f"{file}: source {'/'.join(key)!r} fits {count} files; write it with its folder")
     if not matched:
         raise InputError(f"{file}: no source in it is the name of an input, such as {next(iter(names.values()))!r}")
+    unused, boxless = [key for key in boxes if key not in users], [names[path] for path in names if path not in matched]
+    if unused and boxless:
+        outcome.notes.append(
+            f"{file}: {'/'.join(unused[0])!r} is not an input, and {boxless[0]!r} has no box. "
+            f"The most prominent person was taken in {len(boxless)} of the files."
+        )
     return matched
 
 
@@ -150,7 +156,7 @@ def predict(
         files += (found := _files_in(path, out) if path.is_dir() else [path])
         outcome.problems += [] if found else [f"{path}: there is no photo or clip in this folder"]
     names = name_sources(files)
-    stems, chosen = _stems(names, out), _match_boxes(names, boxes) if boxes and names else {}
+    stems, chosen = _stems(names, out), _match_boxes(names, boxes, outcome) if boxes and names else {}
     loaded = load_model(model)
     with points_file(table, queries) as writer:
         job = _Job(queries, loaded, writer, overlay, slow_motion, metres_per_pixel)
@@ -159,7 +165,9 @@ def predict(
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", DamagedClip)
                 try:
-                    outcome.empty += [] if work(path, name, stems[path], chosen.get(path)) else [name]
+                    outcome.notes += (
+                        [] if work(path, name, stems[path], chosen.get(path)) else [f"{name}: nobody found"]
+                    )
                     outcome.finished += 1
                 except InputError as error:
                     outcome.problems.append(str(error) if str(path) in str(error) else f"{path}: {error}")

@@ -43,6 +43,16 @@ def test_an_arm_swings_through_the_wrap_and_a_gap_without_jumping():
     assert_allclose(table["left_upper_arm"], swing, atol=1e-6)
 
 
+def test_arm_circles_are_counted_but_a_glitch_does_not_shift_the_rest_by_a_turn():
+    circles, glitch = np.linspace(0, 720, 40), np.r_[[20] * 18, 140, 260, [20] * 20]
+    table = angles(
+        np.array([side_on(arm=a, thigh=(g, 0), knee=(30, 30)) for a, g in zip(circles, glitch, strict=True)]),
+        np.arange(40) / 30,
+    )
+    assert_allclose(table["left_shoulder"].diff()[1:], 720 / 39)
+    assert_allclose(table[["left_hip", "left_thigh"]].iloc[[0, -1]], 20)
+
+
 @pytest.mark.parametrize("direction", [1, -1])
 def test_a_double_somersault_in_slow_motion(direction):
     joints = [side_on(lean=lean, thigh=(90, 90), knee=(100, 100)) * (direction, 1) for lean in np.linspace(0, 720, 121)]

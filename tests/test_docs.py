@@ -24,7 +24,12 @@ def blocks(language):
     return [block for page in PAGES for block in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)]
 
 
-COMMANDS = [shlex.split(line, comments=True)[1:] for block in blocks("sh") for line in block.splitlines() if re.match(r"(\S*/)?jumpkp ", line)]
+COMMANDS = [
+    shlex.split(line, comments=True)[1:]
+    for block in blocks("sh")
+    for line in block.splitlines()
+    if re.match(r"(\S*/)?jumpkp ", line)
+]
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +75,11 @@ def test_links_lead_to_files():
 
 
 def test_imports_flow_one_way():
-    rows = [line.split("|")[2] for line in (ROOT / "docs/architecture.md").read_text().partition("## ")[0].splitlines() if "| `" in line]
+    rows = [
+        line.split("|")[2]
+        for line in (ROOT / "docs/architecture.md").read_text().partition("## ")[0].splitlines()
+        if "| `" in line
+    ]
     layer = {name: level for level, row in enumerate(rows) for name in re.findall(r"`(\w+)`", row)}
     for path in (ROOT / "jumpkp_lib").rglob("[!_]*.py"):
         place = path.relative_to(ROOT / "jumpkp_lib").with_suffix("").parts

@@ -17,6 +17,7 @@ from jumpkp_lib.models.loading import load_model
 from jumpkp_lib.models.stored import read_model
 from jumpkp_lib.models.tokenpose.network import TokenPose
 from jumpkp_lib.queries import Queries
+from jumpkp_lib.studies.ablation import PAPER, findings, run_ablation
 from jumpkp_lib.tracking.track import Track
 from jumpkp_lib.training.default import SHIPPED_SCHEDULE, train_head
 from jumpkp_lib.training.loop import Schedule, Trainer, fit
@@ -101,6 +102,15 @@ def test_the_default_head_learns_and_becomes_a_model(samples, tmp_path):
     )
     assert history["outlines"].tail(10).mean() < 0.8 * history["outlines"].head(10).mean()
     assert load_model(tmp_path / "head.safetensors").header["training"]["photos"] == 2
+
+
+def test_the_ablation_trains_every_row_and_its_findings_read_the_papers_table(samples):
+    table = run_ablation(samples, samples[:1], steps=1)
+    assert table.index.unique("model").tolist() == PAPER.index.tolist() and len(table.loc["V-A 2 1"]) == 3
+    table[list(PAPER)] = PAPER.loc[table.index.get_level_values("model")].to_numpy()
+    assert findings(table)["holds"].all()
+    table.loc[("V-A 2 1", 2), "head"] = 40
+    assert findings(table)["holds"].tolist() == [False, True, True, True]
 
 
 class Line(torch.nn.Linear):

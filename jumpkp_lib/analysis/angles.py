@@ -8,10 +8,12 @@ import pandas as pd
 
 from ..body import SIDES, TORSO, P, directions
 from ..tracking.path import shortest_path
-from .signals import unwrap
+from .signals import smooth, unwrap
 
 #: How many seconds of clear evidence it takes to accept that the athlete has turned round.
 _TURNING = 0.3
+#: Degrees from one frame to the next that only a tracking error gives.
+_GLITCH = 50
 
 
 def _turn(start: np.ndarray, end: np.ndarray) -> np.ndarray:
@@ -35,32 +37,41 @@ def facing(joints: np.ndarray, times: np.ndarray) -> np.ndarray:
     return 2 * shortest_path(np.column_stack([evidence, -evidence]) / 2, lambda _: switch) - 1
 
 
-def angles(joints: np.ndarray, times: np.ndarray) -> pd.DataFrame:
-    """One row a frame, from joints (frames, 20, 2).
+def _stray_turns(degrees: np.ndarray) -> np.ndarray:
+    """The whole turns by which an unwrapped angle to the torso has left the natural range of -120 to 240 degrees.
+
+    Smooth motion keeps its count, as in an arm circle. A step that no limb makes is a glitch, after which counting
+    starts again; otherwise one bad frame would shift the rest of the clip by 360.
+    """
+    turns, known = np.zeros(len(degrees)), np.flatnonzero(np.isfinite(degrees))
+    for stretch in np.split(known, np.flatnonzero(np.abs(np.diff(degrees[known])) > _GLITCH) + 1) if len(known) else ():
+        turns[stretch] = 360 * ((np.median(degrees[stretch]) + 120) // 360)
+    return turns
+
+
+def angles(joints: np.ndarray, times: np.ndarray, cutoff: float = np.inf) -> pd.DataFrame:
+    """One row a frame, from joints (frames, 20, 2), smoothed at ``cutoff`` Hz.
 
     Joint angles are 0 in a person standing at ease, and grow with flexion (at the ankle, dorsiflexion). A segment's
     angle is 0 when it hangs straight down and grows as it swings forwards. ``body_rotation`` is the torso's lean,
-    positive forwards. Segments and rotation count whole turns.
+    positive forwards. Segments and rotation count the body's whole turns.
     """
-    d, sign = directions(joints), facing(joints, times)
-    columns = {"body_rotation": unwrap(-sign * _turn(np.array(1j), d[:, TORSO]))}
+    d, sign, down = directions(joints), facing(joints, times), np.array(1j)
+    rotation = unwrap(-sign * _turn(down, d[:, TORSO]))
+    # Angles are smoothed, not positions: smoothing a fast circle would shrink it.
+    columns = {"body_rotation": smooth(rotation, times, cutoff)}
     for side in SIDES[::-1]:
-        arm, forearm, thigh, shin, foot = (
-            d[:, P[f"{side}_{part}"]] for part in ("upper_arm", "forearm", "thigh", "lower_leg", "foot")
-        )
-        columns[f"{side}_elbow"], columns[f"{side}_knee"] = np.abs(_turn(arm, forearm)), np.abs(_turn(thigh, shin))
-        signed = {
+        segments = {part: d[:, P[f"{side}_{part}"]] for part in ("upper_arm", "forearm", "thigh", "lower_leg", "foot")}
+        arm, forearm, thigh, shin, foot = segments.values()
+        values = {
             "shoulder": sign * _turn(d[:, TORSO], arm),
+            "elbow": np.abs(_turn(arm, forearm)),
             "hip": sign * _turn(d[:, TORSO], thigh),
+            "knee": np.abs(_turn(thigh, shin)),
             "ankle": sign * _turn(shin * -1j * sign, foot),
+            **{part: sign * _turn(down, direction) for part, direction in segments.items()},
         }
-        for name, values in signed.items():
-            values = unwrap(values)
-            # An arm that starts overhead is at 185 degrees, not at -175.
-            turns = np.floor((np.nanmedian(values) + 120) / 360) if np.isfinite(values).any() else 0
-            columns[f"{side}_{name}"] = values - 360 * turns
-        for name, direction in zip(
-            ("upper_arm", "forearm", "thigh", "lower_leg", "foot"), (arm, forearm, thigh, shin, foot), strict=True
-        ):
-            columns[f"{side}_{name}"] = unwrap(sign * _turn(np.array(1j), direction))
+        for name, series in zip(values, map(unwrap, values.values()), strict=True):
+            to_torso = series + np.nan_to_num(rotation) * (name in segments)
+            columns[f"{side}_{name}"] = smooth(series, times, cutoff) - _stray_turns(to_torso)
     return pd.DataFrame(columns, pd.Index(times, name="time"))

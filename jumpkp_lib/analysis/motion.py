@@ -64,9 +64,9 @@ class Motion:
 
     def angles(self, smoothed: bool = True) -> pd.DataFrame:
         """The table of `analysis.angles.angles`, with ``body_rotation_rate`` in degrees a second."""
-        # Angles are smoothed, not positions: smoothing a fast circle would shrink it.
-        table = angles(self.positions(Queries.joints(), smoothed=False), self.times)
-        table[:] = smooth(table.to_numpy(), self.times, self.cutoff) if smoothed else table
+        table = angles(
+            self.positions(Queries.joints(), smoothed=False), self.times, self.cutoff if smoothed else np.inf
+        )
         return table.assign(body_rotation_rate=rate_of(table["body_rotation"].to_numpy(), self.times))
 
     def travel(self, query: Queries | None = None) -> pd.DataFrame:

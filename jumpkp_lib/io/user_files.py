@@ -61,7 +61,7 @@ def named_queries(points: PathLike) -> Queries:
 
 def source_key(name: PathLike) -> tuple[str, ...]:
     """A file's name or path in the form in which box files are matched: any slashes, any letter case."""
-    return PureWindowsPath(unicodedata.normalize("NFC", str(name)).casefold()).parts
+    return PureWindowsPath(unicodedata.normalize("NFKC", str(name)).casefold()).parts
 
 
 def read_boxes(path: PathLike) -> dict[tuple[str, ...], np.ndarray]:

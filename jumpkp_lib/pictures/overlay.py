@@ -87,7 +87,7 @@ def _paint(canvas: np.ndarray, body: Surface, marks: Queries | None, crop: Crop 
                 zip(np.abs(_ACROSS), lines, strict=True) if lines[..., 2].mean() >= _LEAST_CONFIDENCE else ()
             ):
                 # On a small figure the inner lines would merge into a blot.
-                if across in (0, 1) or size > 130:
+                if across in (0, 1) or size > 95:
                     line(
                         canvas, xy[:, :2], across * colour + (1 - across) * 255, width + int(across == 1 and size > 70)
                     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from ..body import BENDS, HEAD, PARTS, P, axes, directions
+from ..body import BENDS, HALF_WIDTHS, HEAD, PARTS, P, axes, body_size, directions
 from ..data.sample import Sample
 from ..geometry.crop import Crop
 from ..geometry.figure import Figure
@@ -53,7 +53,7 @@ class Construction:
         own = HEAD if self.code == HEAD_EXTENSION else self.code
         self.ends = axes(figure.joints)[[own - 1, own + 1] if own in BENDS else [own]].reshape(-1, 2)
         outline = self.at(np.linspace(0, 1, 9), [[-1], [1]])
-        near = [self.ends[1] + 0.45 * (self.ends - self.ends[1]), outline] if own in BENDS else [self.ends, outline]
+        near = [self.ends[1] + 0.7 * (self.ends - self.ends[1]), outline] if own in BENDS else [self.ends, outline]
         self.crop: Crop = frame_crop(np.concatenate(near), picture.shape, side)
         self.background = self.crop.cut(
             cv2.addWeighted(picture, 0.4, tint(picture, figure.mask, tuple(figure.origin)), 0.6, 0)
@@ -112,14 +112,17 @@ def construction_steps(sample: Sample, part: str) -> Plot:
 
 
 def best_example(samples: list[Sample], kind: str) -> tuple[Sample, str]:
-    """The sample and side that show a kind of part best: complete, large and, for a bend, clearly bent."""
+    """The sample and side that best show a part: complete, large, of typical width and, for a bend, clearly bent."""
 
     def merit(choice: tuple[Sample, str]) -> float:
         figure, code = choice[0].figure(), P[choice[1].removesuffix("_extension")]
-        made = np.isfinite(figure.points(Queries.on(choice[1], np.linspace(0, 1, 9), [[0], [1]])).xy[:, 0]).mean()
-        d = directions(figure.joints)
-        size = abs((d[code - 1].conj() * d[code + 1]).imag) ** 0.5 if code in BENDS else abs(d[code])
-        return float(np.nan_to_num(made**4 * size))
+        d, parts = directions(figure.joints), PARTS[code - 1 : code + 2] if code in BENDS else [choice[1]]
+        edges = np.array([figure.points(Queries.on(part, np.linspace(0.1, 0.9, 9), [[0], [1]])).xy for part in parts])
+        made = np.isfinite(figure.points(Queries.grid()).xy).mean() * np.isfinite(edges).mean()
+        width = np.nan_to_num(np.linalg.norm(edges[:, 1] - edges[:, 0], axis=-1)).mean() / body_size(figure.joints)
+        typical = np.exp(-2 * abs(np.log(width / HALF_WIDTHS[code] + 1e-9)))
+        shown = abs(np.sin(np.angle(d[code + 1] / d[code - 1]))) ** 0.5 if code in BENDS else abs(d[code])
+        return float(np.nan_to_num(made**6 * typical * shown))
 
     parts = [kind] if kind.startswith(("head", "torso")) else [f"left_{kind}", f"right_{kind}"]
     return max(((sample, part) for sample in samples for part in parts), key=merit)

@@ -13,7 +13,7 @@ from ..io.files import write_text
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 _STYLE = """
-body { font: 16px/1.55 system-ui, sans-serif; color: #1c2128; max-width: 980px; margin: 2em auto; padding: 0 1em }
+body { font: 16px/1.55 system-ui, sans-serif; color: #1c2128; max-width: 1040px; margin: 2em auto; padding: 0 1em }
 h1 { line-height: 1.2 } h2 { margin-top: 1.8em; border-bottom: 1px solid #d8dee4 } a { color: #0b62c4 }
 img, video { max-width: 100%; height: auto } .anchor-link, .prompt { display: none }
 pre { font-size: 13px; overflow-x: auto; margin: 0 } code { background: #f2f4f7; padding: 0 .2em }
@@ -21,8 +21,10 @@ pre { font-size: 13px; overflow-x: auto; margin: 0 } code { background: #f2f4f7;
 .output_subarea { margin: .8em 0; overflow-x: auto } .c1, .sd { color: #68727d } .k, .kn, .ow, .kc { color: #a626a4 }
 .s1, .s2, .sa { color: #26732b } .mi, .mf { color: #986801 }
 table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; border: 0 }
-td, th { padding: .25em .6em; border: 0; border-bottom: 1px solid #e6eaee; text-align: right }
-tbody th { text-align: left }
+td, th { padding: .25em .45em; border: 0; border-bottom: 1px solid #e6eaee; text-align: right }
+tbody th { text-align: left; white-space: nowrap }
+#code:not(:checked) ~ .cell:not(.celltag_parameters, .celltag_injected-parameters) .input { display: none }
+#code { margin-left: 2em }
 .still { display: flex; flex-wrap: wrap; gap: 1em; margin: 0; align-items: flex-start }
 .still figcaption { white-space: pre-wrap; flex: 1; min-width: 14em; font-size: 14px }
 .failed { background: #ffebe9; border: 1px solid #cf222e; padding: .6em 1em; white-space: pre-wrap }
@@ -58,9 +60,11 @@ def write_report(notebook: NotebookNode, path: Path, failure: str | None) -> Non
     body, _ = HTMLExporter(template_name="classic", template_file="body", extra_loaders=[loader]).from_notebook_node(
         _without_widgets(notebook)
     )
+    menu = f'<a href="index.html">All reports</a><input type="checkbox" id="code"{" checked" * bool(failure)}>'
+    menu += '<label for="code">Show code</label>'
     notice = f'<p class="failed">{escape(failure)}</p>' if failure else ""
     title = notebook.cells[0].source.partition("\n")[0].lstrip("# ") if not failure else f"{path.stem} failed"
-    write_text(path, _page(title, f'<a href="index.html">All reports</a>{notice}{body}'))
+    write_text(path, _page(title, menu + notice + body))
 
 
 def write_index(folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -32,6 +33,8 @@ PAPER = pd.DataFrame.from_dict({
 }, "index", columns=COLUMNS).rename_axis("model")  # fmt: skip
 #: A transformer small enough for nine runs on a laptop.
 SMALL = {"backbone": "trunk", "width": 128, "depth": 2}
+#: In a checkout, the table of the full run on LSP.
+RECORDED = Path(__file__).parents[2] / "reports" / "results" / "full" / "ablation.csv"
 _REPEATED = "V-A 2 1"
 
 
@@ -41,8 +44,8 @@ def table_row(errors: Errors) -> pd.Series:
     return pd.concat([overall[list(COLUMNS[:3])], parts, overall[["PCT, authors' rule"]]])
 
 
-def _scored(path: object, samples: Sequence[Sample], key: str) -> pd.Series:
-    model = load_model(str(path))
+def _scored(path: Path, samples: Sequence[Sample], key: str) -> pd.Series:
+    model = load_model(path)
     assert isinstance(model, TokenPoseModel)
     model.flip_test, queries = False, Queries.joints() + Queries.grid(model.head)
 

@@ -60,6 +60,17 @@ def summary(errors: dict[str, Errors], seed: int = 0) -> pd.DataFrame:
     return pd.concat(tables, names=["points", "model"]).sort_index(level="points", sort_remaining=False, kind="stable")
 
 
+def with_intervals(scores: pd.DataFrame) -> pd.DataFrame:
+    """A `summary` for reading: one column a measure, each cell with its interval."""
+
+    def cell(row: pd.Series) -> str:
+        digits = 2 if row.name[-1] == "mean thickness error" else 1
+        return "{:.{n}f} ({:.{n}f} to {:.{n}f})".format(*row, n=digits)
+
+    cells = scores.apply(cell, axis=1).unstack("measure")
+    return cells[scores.index.unique("measure")].fillna("")
+
+
 def calibration(errors: Errors, bins: int = 10) -> pd.DataFrame:
     """For joints and for surface points: mean confidence in each bin, and the share really within 0.2 torso lengths."""
     kind = np.broadcast_to(errors.queries.is_joint, errors.miss.shape)
