@@ -35,6 +35,7 @@ class Trial:
 
     clip: LabelledClip
     detector: Detector
+    rotations: tuple[int, ...] = ROTATIONS
 
     @cached_property
     def track(self) -> Track:
@@ -54,12 +55,12 @@ class Trial:
 
     @cached_property
     def candidates(self) -> Candidates:
-        """The detector's 36 candidates a frame, cached by content."""
-        key = content_key(__version__, self.clip.key, self.detector.key, self.boxes)
+        """The detector's candidates, cached by content."""
+        key = content_key(__version__, self.clip.key, self.detector.key, self.boxes, self.rotations)
         values = cached_array(
-            "candidates", key, lambda: detect_rotations(self.detector, self.clip.pictures(), self.boxes)
+            "candidates", key, lambda: detect_rotations(self.detector, self.clip.pictures(), self.boxes, self.rotations)
         )
-        return Candidates(self.detector.skeleton, np.array(ROTATIONS), self.clip.times, values)
+        return Candidates(self.detector.skeleton, np.array(self.rotations), self.clip.times, values)
 
     def points(self, method: str, **settings: float) -> np.ndarray:
         """A method's (frames, points, 3) on the points that detector and labels share, in the labels' order."""
@@ -134,11 +135,11 @@ def grid_search(trials: Sequence[Trial]) -> pd.DataFrame:
     return pd.DataFrame(rows).sort_values("tuning clips", ascending=False, kind="stable", ignore_index=True)
 
 
-def limb_directions(trials: Sequence[Trial], methods: Sequence[str] = METHODS) -> pd.DataFrame:
+def limb_directions(trials: Sequence[Trial]) -> pd.DataFrame:
     """Percentage of limb segments within 20 degrees of the labels: in all frames, and with the torso tilted over 60."""
     truth, rows = np.concatenate([t.true_joints for t in trials]), {}
     tilted = np.abs(tilt(truth)) > 60
-    for method in methods:
+    for method in METHODS if trials[0].rotations == ROTATIONS else (PLAIN, TRACKER):
         found = np.concatenate(
             [t.clip.skeleton.convert(t.points(method), BODY) for t in tqdm(trials, method, leave=False)]
         )
