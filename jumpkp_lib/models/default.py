@@ -15,13 +15,14 @@ from ..errors import InputError
 from ..geometry.crop import Crop
 from ..geometry.surface import SECTIONS, Surface, station_frames, typical_sections
 from ..io.files import PathLike, file_hash
+from .people import person_in
 from .runtime import Network, from_torch
 from .stored import fill, read_model
 from .trunk import CUES, MAPS, aligned_crop, box_crop, run_trunk
 
 WEIGHTS = Path(__file__).parents[1] / "weights" / "default.safetensors"
-#: Scores under this mean "nobody here".
-PRESENT = 0.25
+#: Scores that mean "nobody here" and "somebody here". Between them, the person detector decides.
+ABSENT, PRESENT = 0.15, 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,11 +171,13 @@ class DefaultModel:
         """The person in the box, or `Surface.nobody`. Six upright passes and the three best of the search vote."""
         seen = self.stand_upright(picture, box)[:3]
         upright = self._both_ways(picture, seen[0].upright)
-        if np.mean([sighting.score for sighting in upright]) < PRESENT:
-            return Surface.nobody()
         realigned = self._both_ways(picture, aligned_crop(fuse(_ranked(upright + seen, box))[:, :2]), 0.97)
         closer = self._both_ways(picture, seen[0].upright, 0.88, 10)
-        return self.body(_ranked(upright + realigned + closer + seen, box), picture.shape)
+        voters = _ranked(upright + realigned + closer + seen, box)
+        score = fuse(voters)[LIMB_JOINTS, 2].mean()
+        if score < ABSENT or (score < PRESENT and not person_in(picture, box)):
+            return Surface.nobody()
+        return self.body(voters, picture.shape)
 
 
 @cache

@@ -55,3 +55,11 @@ def box_at(boxes: np.ndarray, point: np.ndarray) -> np.ndarray | None:
     offsets = np.abs(point - boxes[:, :2] - boxes[:, 2:] / 2)
     distances = np.where((offsets <= 0.6 * boxes[:, 2:]).all(1), np.hypot(*offsets.T), np.inf)
     return boxes[distances.argmin()] if np.isfinite(distances).any() else None
+
+
+def person_in(picture: np.ndarray, box: np.ndarray) -> bool:
+    """Whether the detector is fairly sure of a person whose box overlaps this one by a third."""
+    boxes = find_people(picture, 0.6)
+    sides = np.minimum(boxes[:, :2] + boxes[:, 2:], box[:2] + box[2:]) - np.maximum(boxes[:, :2], box[:2])
+    shared = sides.clip(0).prod(1)
+    return bool((3 * shared > boxes[:, 2:].prod(1) + box[2:].prod() - shared).any())

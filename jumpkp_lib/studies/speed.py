@@ -94,7 +94,10 @@ def _our_tasks(sample: Sample, tokenpose: TokenPoseModel) -> dict[str, Task]:
 def against_authors(sample: Sample, peer: PathLike | None, repeats: int = 5) -> pd.DataFrame:
     """``ours_s`` and ``peer_s`` for each task on one masked sample. Without a checkout of their code, ours alone."""
     with tempfile.TemporaryDirectory() as folder:
-        data = write_jump_broadcast([replace(sample, subset=name) for name in ("train", "val")], Path(folder, "data"))
+        # Their reader needs at least three rows in a subset.
+        data = write_jump_broadcast(
+            [replace(sample, subset=name) for name in ("train", "val") * 3], Path(folder, "data")
+        )
         weights = Path(folder, "weights.pth.tar")
         theirs = peer_tasks(peer, data, weights) if peer else {}
         network = TokenPose()
