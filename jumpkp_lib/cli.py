@@ -149,7 +149,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--backbone", choices=("hrnet", "patches", "trunk"), default="hrnet", help="for the paper's model")
     add("--steps", type=_count, help="default: the shipped head's, or the paper's")
     add("--batch", type=_count, default=32)
-    add("--masks", type=int, metavar="N", help="make at most N masks for each data set (default: all)")
+    add("--masks", type=int, metavar="N", help="make at most N masks for each data set (default: all, if it has none)")
     add("--backgrounds", type=Path, metavar="DIR", help="person-free photos, for the default model")
     add("--start", type=Path, metavar="FILE", help="weights to fine-tune")
     add("--reviews", type=Path, metavar="FILE", help="mask reviews from 01_masks")

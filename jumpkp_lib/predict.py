@@ -12,7 +12,7 @@ from tqdm.auto import tqdm
 from .errors import InputError
 from .io.files import PathLike, atomic
 from .io.photos import PHOTO_SUFFIXES, read_photo, write_photo
-from .io.points_file import PointsWriter, points_file
+from .io.points_file import HEADER, PointsWriter, points_file
 from .io.user_files import named_queries, read_boxes, source_key
 from .io.video import VIDEO_SUFFIXES, DamagedClip
 from .models.interface import Model
@@ -34,7 +34,15 @@ class Outcome:
     problems: list[str] = field(default_factory=list)
 
 
-def _files_in(folder: Path, out: Path) -> list[Path]:
+def _is_ours(table: Path) -> bool:
+    """Whether a file is a ``points.csv`` that jumpkp wrote."""
+    if not table.is_file():
+        return False
+    with table.open("rb") as file:
+        return file.readline(len(HEADER)) == HEADER.encode()
+
+
+def _files_in(folder: Path) -> list[Path]:
     """A folder's photos and clips, without hidden files or the overlays of an earlier run."""
     return [
         path
@@ -42,10 +50,7 @@ def _files_in(folder: Path, out: Path) -> list[Path]:
         if path.suffix.lower() in PHOTO_SUFFIXES + VIDEO_SUFFIXES
         and path.is_file()
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not (
-            path.name.endswith(_ENDINGS)
-            and (path.parent.resolve() == out.resolve() or (path.parent / "points.csv").exists())
-        )
+        and not (path.name.endswith(_ENDINGS) and _is_ours(path.parent / "points.csv"))
     ]
 
 
@@ -149,11 +154,11 @@ def predict(
     table = out / "points.csv"
     if any(given and Path(given).resolve() == table.resolve() for given in (points, boxes, *inputs)):
         raise InputError(f"{table} is an input and would be overwritten; choose another output folder")
-    if table.exists() and not table.open("rb").readline().removeprefix(b"\xef\xbb\xbf").startswith(b"source"):
-        raise InputError(f"{table} was not written by jumpkp and would be overwritten; choose another output folder")
+    if table.exists() and not _is_ours(table):
+        raise InputError(f"{table} is not as jumpkp wrote it and would be overwritten; choose another output folder")
     queries = named_queries(points)
     for path in map(Path, inputs):
-        files += (found := _files_in(path, out) if path.is_dir() else [path])
+        files += (found := _files_in(path) if path.is_dir() else [path])
         outcome.problems += [] if found else [f"{path}: there is no photo or clip in this folder"]
     names = name_sources(files)
     stems, chosen = _stems(names, out), _match_boxes(names, boxes, outcome) if boxes and names else {}

@@ -61,6 +61,17 @@ def test_a_double_somersault_in_slow_motion(direction):
     assert_allclose(table["body_rotation_rate"], 720, rtol=0.02)
 
 
+def test_a_frame_that_is_upside_down_is_not_a_somersault():
+    joints = np.array([side_on(lean=lean, knee=(30, 30)) for lean in [0] * 9 + [4, 182] + [0] * 9])
+    assert angles(joints, np.arange(20) / 30)["body_rotation"].iloc[-1] == pytest.approx(0)
+
+
+def test_feet_that_leave_the_picture_are_not_a_flight():
+    joints = np.array([side_on()] * 60)
+    joints[20:40, [J[f"{side}_{name}"] for side in ("left", "right") for name in ("heel", "toe")]] = np.nan
+    assert Motion(track_of(joints, 30)).flights().empty
+
+
 def jump(forward, upward=2.943, rate=100, jitter=0.0):
     """Stands for 0.5 s, flies for 0.6 s, stands again."""
     flying = np.clip(np.arange(0, 1.6, 1 / rate) - 0.5, 0, 0.6)

@@ -21,7 +21,7 @@ from jumpkp_lib.io.photos import read_photo, write_photo
 from jumpkp_lib.io.video import write_video
 from jumpkp_lib.masks.complete import complete_joints
 from jumpkp_lib.masks.generate import generate_masks, sort_out
-from jumpkp_lib.masks.prepare import choose_segmenter
+from jumpkp_lib.masks.prepare import choose_segmenter, prepare
 from jumpkp_lib.masks.reviews import add_review, read_reviews
 from jumpkp_lib.queries import Queries
 from jumpkp_lib.skeletons import COCO
@@ -46,6 +46,8 @@ def test_the_jump_broadcast_layout_comes_back_whole(written):
     )
     assert_allclose(again[0].figure().points(grid).xy, samples[0].figure().points(grid).xy, atol=1e-6)
     assert check(again) == []
+    shifted, bare = prepare([replace(again[1], joints=again[1].joints + 90), replace(again[2], mask=None)])
+    assert shifted.mask == again[1].mask and bare.mask is None
     with pytest.raises(InputError, match="not empty"):
         write_jump_broadcast(samples, folder)
 

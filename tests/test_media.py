@@ -55,7 +55,7 @@ def test_exif_orientations(tmp_path, orientation):
 
 @pytest.mark.parametrize(
     ("mode", "suffix"),
-    [("RGBA", "png"), ("P", "png"), ("CMYK", "jpg"), ("RGB", "webp"), ("RGB", "HEIC"), ("RGB", "tif")],
+    [("RGBA", "png"), ("P", "png"), ("CMYK", "jpg"), ("RGB", "webp"), ("RGB", "HEIC")],
 )
 def test_kinds_of_photo(tmp_path, mode, suffix):
     Image.fromarray(CARD).convert(mode, palette=Image.Palette.ADAPTIVE).save(
@@ -64,10 +64,11 @@ def test_kinds_of_photo(tmp_path, mode, suffix):
     assert same(read_photo(path), CARD)
 
 
-def test_an_iphones_turned_heic(tmp_path):
+@pytest.mark.parametrize("suffix", ["heic", "tif"])
+def test_an_iphones_turned_heic_and_a_turned_tiff(tmp_path, suffix):
     exif = Image.Exif()
     exif[0x0112] = 6
-    Image.fromarray(np.rot90(CARD)).save(path := tmp_path / "a.heic", exif=exif.tobytes(), quality=95)
+    Image.fromarray(np.rot90(CARD)).save(path := tmp_path / f"a.{suffix}", exif=exif.tobytes())
     assert same(read_photo(path), CARD) and photo_size(path) == (96, 64)
 
 

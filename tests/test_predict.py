@@ -181,6 +181,12 @@ def test_the_track_passes_a_larger_bystander_leaves_gaps_and_returns_after_a_cut
     assert_allclose(hips(track.body)[-5:, 0], 96, atol=20)
 
 
+def test_the_chosen_box_still_counts_after_a_blank_first_frame(frames):
+    pictures = [np.full((330, 640, 3), 200, np.uint8), *[scene(frames, 60, 240)] * 8]
+    track = track_frames(((i / 30, picture) for i, picture in enumerate(pictures)), (60, 20, 115, 235), outlines=False)
+    assert not track.body.found[0] and abs(hips(track.body)[-1, 0] - 116) < 20
+
+
 def test_an_interrupted_clip_continues_to_the_same_track(tmp_path, frames, monkeypatch):
     monkeypatch.setattr(track_module, "_PIECE", 4)
     path = write_video(tmp_path / "a.mp4", ((i / 30, scene(frames, 60 + 5 * i, None)) for i in range(10)))

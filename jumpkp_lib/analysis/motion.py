@@ -108,6 +108,8 @@ class Motion:
     def flights(self) -> pd.DataFrame:
         """Each time that both feet are off the ground, with the hips' speed and angle above level at take-off."""
         contacts, hips, rows = self.contacts(), self.travel(), []
+        feet = self.positions(Queries.joints([f"{side}_toe" for side in SIDES]), smoothed=False)
+        hips.loc[np.isnan(feet).any((1, 2)), "x"] = np.nan  # a foot that is not seen may be standing
         for take_off, landing in zip(contacts["take_off"].cummax(), contacts["touch_down"][1:], strict=False):
             during = hips[(hips.index >= take_off) & (hips.index <= landing)]
             if _SHORTEST <= landing - take_off <= _LONGEST and during["x"].notna().all():

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
+from scipy.ndimage import median_filter
 from scipy.signal import butter, sosfiltfilt
 
 
@@ -44,7 +45,12 @@ def rate_of(values: np.ndarray, times: np.ndarray) -> np.ndarray:
 
 
 def unwrap(degrees: np.ndarray) -> np.ndarray:
-    """A series of angles without jumps of a whole turn, across gaps too."""
+    """A series of angles without jumps of a whole turn, across gaps too.
+
+    Turns are counted on a running median, so a frame or two that point the wrong way do not add one.
+    """
     result, known = degrees.astype(float), np.isfinite(degrees)
-    result[known] = np.unwrap(result[known], period=360)
+    x, y = (median_filter(f(np.radians(result[known])), 5, mode="nearest") for f in (np.cos, np.sin))
+    steady = np.unwrap(np.degrees(np.arctan2(y, x)), period=360)
+    result[known] += 360 * np.rint((steady - result[known]) / 360)
     return result

@@ -49,6 +49,8 @@ def _read_model_labelled(root: Path) -> dict[str, np.ndarray]:
 def read_jump_broadcast(folder: PathLike) -> list[Sample]:
     """Read ``keypoints/{train,val,test}.csv``. A frame without a mask is kept, with its joints alone."""
     root, samples = Path(folder), []
+    if not any((root / "keypoints" / f"{subset}.csv").exists() for subset in SUBSETS):
+        raise InputError(f"{root}: found no keypoints/train.csv, val.csv or test.csv")
     boxes, model_labelled = _read_boxes(root), _read_model_labelled(root)
     for subset in SUBSETS:
         if not (file := root / "keypoints" / f"{subset}.csv").exists():

@@ -26,6 +26,8 @@ class MaskFile:
     path: Path
     origin: tuple[int, int] = (0, 0)
     size: tuple[float, float] | None = None
+    #: Made by one of our segmenters, rather than supplied with the data set.
+    generated: bool = False
 
     def read(self) -> np.ndarray:
         """The labels, 0 to 14."""

@@ -48,7 +48,9 @@ def read_photo(path: PathLike) -> np.ndarray:
 def photo_size(path: PathLike) -> tuple[int, int]:
     """(width, height) as a viewer shows it, without decoding."""
     with opened(path) as image:
-        return image.size[::-1] if image.getexif().get(ExifTags.Base.Orientation, 1) > 4 else image.size
+        # Pillow has already turned a TIFF's size.
+        sideways = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation, 1) > 4
+        return image.size[::-1] if sideways else image.size
 
 
 def write_photo(path: PathLike, picture: np.ndarray) -> Path:
@@ -60,4 +62,6 @@ def write_photo(path: PathLike, picture: np.ndarray) -> Path:
 
 def photos_in(folder: PathLike) -> list[Path]:
     """A folder's photos, by name."""
-    return sorted(path for path in Path(folder).glob("[!.]*") if path.suffix.lower() in PHOTO_SUFFIXES)
+    if not (paths := sorted(path for path in Path(folder).glob("[!.]*") if path.suffix.lower() in PHOTO_SUFFIXES)):
+        raise InputError(f"{folder}: there is no photo in this folder")
+    return paths

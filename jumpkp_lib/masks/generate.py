@@ -30,12 +30,19 @@ class Masked:
     quality: float
     key: str
 
+    @property
+    def passes(self) -> bool:
+        """Whether it is kept without a review. A data set's own masks are, whatever their score."""
+        return self.quality >= MIN_QUALITY or not (self.sample.mask and self.sample.mask.generated)
+
 
 def _masked(sample: Sample, segmenter: Segmenter) -> Masked:
     mask = sample.mask
     if mask is None:
         name = f"masks/{content_key(sample.path, sample.joints.round(1), sample.hidden, segmenter.key(sample))}.png"
-        mask = MaskFile(cached_file(name, lambda path: Image.fromarray(segmenter(sample) * MASK_STEP).save(path)))
+        mask = MaskFile(
+            cached_file(name, lambda path: Image.fromarray(segmenter(sample) * MASK_STEP).save(path)), generated=True
+        )
     labels = mask.read()
     return Masked(replace(sample, mask=mask), quality(labels, sample.joints - mask.origin), content_key(labels))
 
@@ -47,7 +54,4 @@ def generate_masks(samples: Sequence[Sample], segmenter: Segmenter) -> list[Mask
 
 def sort_out(masked: Sequence[Masked], reviews: Mapping[str, bool]) -> list[Sample]:
     """The samples, without the masks that were rejected or, unreviewed, score too low. Joints stay."""
-    return [
-        item.sample if reviews.get(item.key, item.quality >= MIN_QUALITY) else replace(item.sample, mask=None)
-        for item in masked
-    ]
+    return [item.sample if reviews.get(item.key, item.passes) else replace(item.sample, mask=None) for item in masked]

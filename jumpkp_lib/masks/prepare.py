@@ -1,6 +1,7 @@
 """From a data set as it was read to samples that can be trained on and scored."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ..errors import InputError, index_of
 from ..io.files import PathLike
 from .complete import complete_joints
 from .generate import Segmenter, generate_masks, sort_out
-from .reviews import read_reviews
+from .reviews import REVIEWS, read_reviews
 from .sam import Sam
 
 
@@ -32,8 +33,13 @@ def prepare(
 ) -> list[Sample]:
     """Complete the joints, and give masks to the samples that lack one: to all, or to the ``masks`` best labelled.
 
+    A data set that brings masks gets no others unless ``masks`` asks for them, so that it is scored on its own truth.
     Masks that score too low, or that the file ``reviews`` rejects, are left out.
     """
+    if reviews and str(reviews) != REVIEWS and not Path(reviews).exists():
+        raise InputError(f"{reviews}: there is no such file of mask reviews")
+    if masks is None and any(sample.mask for sample in samples):
+        masks = 0
     samples = complete_joints(samples)
     labels = [(np.isfinite(sample.joints[:, 0]) & ~sample.model_labelled).sum() for sample in samples]
     lacking = [i for i in np.argsort(np.negative(labels), kind="stable") if samples[i].mask is None]

@@ -10,6 +10,8 @@ from ..io.files import PathLike, cache_folder, content_key, write_text
 from ..io.json_files import json_file
 
 FORMAT = 1
+#: Where the notebooks look for reviews unless told otherwise.
+REVIEWS = "mask_reviews.json"
 
 
 def _entries(path: PathLike) -> dict[str, dict]:

@@ -67,11 +67,8 @@ def describe(samples: Sequence[Sample], data: PathLike | None) -> str:
     if not data:
         return DEMONSTRATION
     derived = np.any([sample.model_labelled for sample in samples], axis=0).sum()
-    masks = (
-        "came with the data set"
-        if all(sample.mask for sample in samples)
-        else "are model-labelled where the data set has none"
-    )
+    supplied = any(sample.mask and not sample.mask.generated for sample in samples)
+    masks = "came with the data set" if supplied else "are model-labelled"
     return f"{len(samples)} photos. {derived} of the 20 joints are model-labelled; part masks {masks}."
 
 

@@ -76,14 +76,15 @@ class Tracker:
     def step(self, time: float, picture: np.ndarray) -> Surface:
         """The athlete in the next frame, or `Surface.nobody`."""
         state, passes = self.state, self.model.passes
-        first = not len(state.thumbnail)
         if self._is_cut(picture):
             state.pose, state.seen_at, state.searched_at = np.full(4, np.nan), -np.inf, -np.inf
+            # The gap keeps smoothing and speeds from running across the cut.
+            return Surface.nobody(self.outlines)
         seen = self._follow(time, picture) if state.frame_at - state.seen_at <= PATIENCE else []
         # The longer nobody is there, the less often the whole frame is searched.
         pause = np.clip((time - max(state.seen_at, 0)) / 4, SEARCH_EVERY, 1.0)
         if not seen and time - state.searched_at >= pause:
-            state.searched_at, seen = time, self._search(time, picture, self.choice if first else None)
+            state.searched_at, seen = time, self._search(time, picture, None if state.evidence else self.choice)
             if seen:
                 state.seen_at = -np.inf
         state.credit = float(np.clip(state.credit + BUDGET - (self.model.passes - passes), -CREDIT, CREDIT))

@@ -6,7 +6,6 @@ from functools import cache
 import ipywidgets as w
 
 from ..data.sample import Sample
-from ..geometry.divide import MIN_QUALITY
 from ..geometry.figure import REASONS
 from ..io.files import PathLike
 from ..masks.generate import Masked
@@ -38,8 +37,8 @@ class MaskReview(Panel):
         """Show the mask and what will become of it."""
         item = self.masked[self.index.value]
         review = read_reviews(self.reviews).get(item.key)
-        fate = "kept" if (item.quality >= MIN_QUALITY if review is None else review) else "sorted out"
-        reason = "by its score" if review is None else "by your review"
+        fate = "kept" if (item.passes if review is None else review) else "sorted out"
+        reason = "without a review" if review is None else "by your review"
         self.show(mask_picture(item.sample, 440), f"{item.sample.name}: quality {item.quality:.2f}, {fate} {reason}")
 
 
