@@ -70,6 +70,7 @@ def _execute(notebook: Path, parameters: dict[str, object], report: Path) -> str
                     executed,
                     parameters,
                     kernel_name="jumpkp",
+                    shutdown_kernel="immediate",
                     config=Config(KernelManager=private if os.name == "posix" else {}),
                     progress_bar=sys.stderr.isatty(),
                     request_save_on_cell_execute=False,

@@ -153,6 +153,21 @@ class TokenPose(nn.Module):
         # Heatmaps are nearly all zero. Starting there spares the steps that would only unlearn noise.
         for tensor in self.head[-1].parameters():
             nn.init.zeros_(tensor)
+        if depth > 2:
+            self._let_queries_through()
+
+    def _let_queries_through(self) -> None:
+        """Start with large query tokens and blocks that add nothing.
+
+        Many random blocks drown the queries, and training from scratch then stalls with one heatmap for them all.
+        """
+        for block in self.blocks:
+            for tensor in (*block.proj.parameters(), *block.fc2.parameters()):
+                nn.init.zeros_(tensor)
+        for layer in self.embedding.modules():
+            if isinstance(layer, nn.Linear):
+                nn.init.normal_(layer.weight, std=3 / layer.in_features**0.5)
+                nn.init.zeros_(layer.bias)
 
     def remember(self, inputs: Tensor) -> Memory:
         """Everything that queries need to know of a batch of normalised crops (or trunk maps)."""
