@@ -154,6 +154,29 @@ def test_the_jumper_is_followed_through_every_frame_of_the_sample(tmp_path):
     assert len(list(jk.Clip(tmp_path / "sample_clip_overlay.mp4"))) == 230
 
 
+@pytest.mark.parametrize(("scale", "mirrored", "step"), [(0.4, False, 1), (0.8, True, 2)])
+def test_the_backlit_somersault_is_followed_in_poorer_copies_too(scale, mirrored, step):
+    def shown(picture):
+        return cv2.resize(picture[:, :: -1 if mirrored else 1], None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+
+    pictures = ((i / 30, shown(p)) for i, p in jk.Clip(jk.sample_clip()).pictures(range(130, 216, step)))
+    track = track_frames(pictures, scale * np.array([1768 - 750 if mirrored else 750, 260]), outlines=False)
+    x, y = hips(track.body).T / scale
+    x = 1768 - x if mirrored else x
+    assert track.body.found.mean() > 0.95 and np.nanmin(x) > 650 and x[-1] > 1250 and y[-1] > 600
+
+
+def test_precision_can_be_fixed_and_hardly_moves_the_points(frames, monkeypatch):
+    box, model = (247, 2, 122, 228), jk.load_model()
+    usual = jk.find_athlete(frames[20], box)
+    monkeypatch.setenv("JUMPKP_PRECISION", "FP32")
+    moved = np.linalg.norm(jk.find_athlete(frames[20], box).points(GRID).xy - usual.points(GRID).xy, axis=1)
+    assert model.key.endswith("fp32") and np.median(moved) < 0.02 * torso_length(usual.joints[:, :2])
+    monkeypatch.setenv("JUMPKP_PRECISION", "fp23")
+    with pytest.raises(jk.InputError, match=r"JUMPKP_PRECISION.*fp32"):
+        jk.find_athlete(frames[20], box)
+
+
 def test_a_clip_with_nobody_in_it(tmp_path, empty):
     assert predict(write_video(tmp_path / "a.mp4", ((i / 30, empty) for i in range(4))), "--out", tmp_path / "o") == 0
     table = pd.read_csv(tmp_path / "o/points.csv")

@@ -10,6 +10,7 @@ from test_geometry import MIRRORED_LABELS
 
 from jumpkp_lib.body import BENDS, OPPOSITE_JOINT, J
 from jumpkp_lib.geometry.figure import Figure
+from jumpkp_lib.models.runtime import full_precision
 from jumpkp_lib.models.tokenpose.encodings import encode, fans, onto_segments
 from jumpkp_lib.models.tokenpose.heatmaps import decode, from_cells, gaussians, to_cells
 from jumpkp_lib.models.tokenpose.model import TokenPoseModel, input_crop
@@ -85,24 +86,45 @@ def test_the_papers_crop():
     assert_allclose(from_cells(np.array([0, 31.5])), [0, 127.5])
 
 
+def random_network(**config):
+    """A fresh network's blocks and head are zero, which would hide any fault in them."""
+    torch.manual_seed(0)
+    network = TokenPose(**config, depth=2).eval()
+    for layer in (*network.blocks.modules(), *network.head):
+        if isinstance(layer, torch.nn.Linear):
+            layer.reset_parameters()
+    return network
+
+
+@torch.no_grad()
+def test_the_compiled_network_gives_torchs_heatmaps():
+    model = TokenPoseModel(network := random_network())
+    inputs, encoded = torch.rand(2, 3, 256, 192, device=model.device), torch.rand(2, 9, 24, device=model.device)
+    with full_precision():
+        memory = model.run(inputs).clone()
+        for count in (2, 9):
+            expected = network(inputs, encoded[:, :count])
+            assert_allclose(model.run(memory, encoded[:, :count]).cpu(), expected.cpu(), atol=1e-4)
+    assert (model.run(model.run(inputs), encoded) - expected).std() < 0.03 * expected.std()
+
+
 @pytest.mark.parametrize("row", [*PAPER.index, "V-E 2 0", "V-E 3 1", "V-A 2 0", "V-A 3 1", "NP 2"])
 def test_every_row_of_the_tables_builds_and_its_queries_are_independent(row):
-    torch.manual_seed(0)
-    network = TokenPose(**row_config(row), backbone="patches", depth=2).eval()
+    network = random_network(**row_config(row), backbone="patches")
     encoded = torch.rand(1, 5, sum(network.embedding.vectors))
     with torch.no_grad():
         memory = network.remember(torch.rand(1, 3, 256, 192))
-        assert_allclose(network.attend(memory, encoded)[:, :2], network.attend(memory, encoded[:, :2]), atol=1e-5)
+        assert_allclose(network.heatmaps(memory, encoded)[:, :2], network.heatmaps(memory, encoded[:, :2]), atol=1e-5)
     layers = [m for m in network.embedding.modules() if isinstance(m, torch.nn.Linear)]
     config = network.config
     assert len(layers) == config["layers"] + config["concat_after"] * (len(network.embedding.vectors) - 1)
 
 
-class Ideal(TokenPose):
+class Ideal(TokenPoseModel):
     """Answers with perfect heatmaps, by looking each encoded query up among those of a dense grid."""
 
     def __init__(self, encoding):
-        super().__init__(encoding, backbone="patches", depth=1)
+        super().__init__(TokenPose(encoding, backbone="patches", depth=1))
         crop, self.tables = input_crop(BOX, SHAPE), []
         flipped = Figure(
             (runner() * (-1, 1) + (SHAPE[1] - 1, 0))[OPPOSITE_JOINT], MIRRORED_LABELS[FIGURE.mask[:, ::-1]]
@@ -118,7 +140,9 @@ class Ideal(TokenPose):
             )
             self.tables.append((torch.tensor(encoded[known]).float(), torch.tensor(cells[known]).float()))
 
-    def heatmaps(self, memory, encoded):
+    def run(self, memory, encoded=None):
+        if encoded is None:
+            return memory
         return torch.stack(
             [
                 gaussians(cells[torch.cdist(rows, keys).argmin(1)])
@@ -130,7 +154,7 @@ class Ideal(TokenPose):
 @pytest.mark.parametrize("encoding", ["angle", "extension", "normalised_pose"])
 def test_an_ideal_network_gives_true_points_through_the_flip_test(encoding):
     queries = Queries.joints() + Queries.grid(stations=7)
-    xy, peak = TokenPoseModel(Ideal(encoding)).encode(np.zeros((*SHAPE, 3), np.uint8), BOX).points(queries)
+    xy, peak = Ideal(encoding).encode(np.zeros((*SHAPE, 3), np.uint8), BOX).points(queries)
     miss = np.linalg.norm(xy - FIGURE.points(queries).xy, axis=1)
     assert miss[:20].max() < 1 and peak[:20].min() > 0.9
     assert np.nanquantile(miss, 0.9) < 2 and np.nanmedian(miss[queries.part == 0]) < 1.5

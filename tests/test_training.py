@@ -53,7 +53,8 @@ def test_an_interrupted_run_resumes_to_the_same_weights(samples):
     assert all(torch.equal(weights[name], straight[name]) for name in straight)
 
 
-def test_two_processes_match_one_on_the_joined_batch(samples, tmp_path):
+def test_two_processes_match_one_on_the_joined_batch(samples, tmp_path, monkeypatch):
+    monkeypatch.setenv("JUMPKP_PRECISION", "fp32")
     data = write_jump_broadcast(samples, tmp_path / "data")
     words = ["train", str(data), "--model", "V-A 2 1", "--backbone", "patches", "--steps", "3", "--batch", "2", "--out"]
     assert main([*words, str(tmp_path / "one.safetensors")]) == 0

@@ -9,6 +9,7 @@ from tqdm.auto import tqdm
 from ..body import ARM_JOINTS, JOINTS, LEG_JOINTS, OPPOSITE_JOINT, J, body_size, kind_of
 from ..data.sample import Sample
 from ..io.files import cached_array, content_key
+from ..models.runtime import full_precision
 from ..models.trunk import aligned_crop, run_trunk
 
 #: A missing joint is placed relative to this labelled one, so that it stays attached to the labelled limb.
@@ -20,7 +21,9 @@ _AGREEMENT = 0.25
 def _trunk_cues(sample: Sample) -> np.ndarray:
     def run() -> np.ndarray:
         crop = aligned_crop(sample.joints)
-        found = run_trunk(crop.cut(sample.picture()), crop)
+        # Labels, and the masks made from them, must not depend on the processor.
+        with full_precision():
+            found = run_trunk(crop.cut(sample.picture()), crop)
         return np.column_stack([found.joints, found.cues[:, 4]])
 
     return cached_array("trunk_joints", content_key(sample.path, sample.joints), run)

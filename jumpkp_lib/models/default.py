@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from ..body import ARM_JOINTS, HEAD, JOINTS, LEG_JOINTS, LIMB_JOINTS, OPPOSITE_JOINT, body_size
@@ -16,9 +15,9 @@ from ..geometry.crop import Crop
 from ..geometry.surface import SECTIONS, Surface, station_frames, typical_sections
 from ..io.files import PathLike, file_hash
 from .people import person_in
-from .runtime import Network, from_torch
+from .runtime import Network, from_torch, precision
 from .stored import fill, read_model
-from .trunk import CUES, MAPS, aligned_crop, box_crop, run_trunk
+from .trunk import CUES, MAPS, aligned_crop, box_crop, cleaned, run_trunk
 
 WEIGHTS = Path(__file__).parents[1] / "weights" / "default.safetensors"
 #: Scores that mean "nobody here" and "somebody here". Between them, the person detector decides.
@@ -94,7 +93,12 @@ class DefaultModel:
         self.header, self._weights = read_model(path)
         if self.header["kind"] != "default":
             raise InputError(f"{path} is a {self.header['kind']} model, not a head for the default model")
-        self.key = file_hash(path)
+        self._hash = file_hash(path)
+
+    @property
+    def key(self) -> str:
+        """All that its answers depend on."""
+        return f"{self._hash} {precision()}"
 
     def _compile(self, half: str, *shapes: tuple[int, ...]) -> Network:
         def build() -> object:
@@ -103,7 +107,7 @@ class DefaultModel:
             module = getattr(fill(Head(**self.header["config"]), self._weights, self.path), half)
             return from_torch(module, *(np.ones((1, *shape), np.float32) for shape in shapes))
 
-        return Network(f"{half} {self.key}", build)
+        return Network(f"{half} {self._hash}", build)
 
     @cached_property
     def _joint_head(self) -> Network:
@@ -113,17 +117,17 @@ class DefaultModel:
     def _outline_head(self) -> Network:
         return self._compile("outlines", (*SECTIONS, 2), (len(JOINTS), 3), *((c, s, s) for c, s in MAPS[::2]))
 
-    def look(self, picture: np.ndarray, crop: Crop, outlines: bool = False, soft: bool = False) -> Sighting:
+    def look(self, picture: np.ndarray, crop: Crop, outlines: bool = False, clean: bool = False) -> Sighting:
         """One pass. With ``outlines`` it keeps the maps that `outline` needs.
 
-        ``soft`` blurs by a pixel of the picture, for small figures whose compression blocks mislead the trunk.
+        ``clean`` helps with small, dark or backlit figures.
         """
         self.passes += 1
-        pixels, zoom = crop.cut(picture), crop.size[0] / crop.width
-        found = run_trunk(cv2.GaussianBlur(pixels, (0, 0), min(zoom, 3)) if soft else pixels, crop, outlines)
+        pixels = crop.cut(picture)
+        found = run_trunk(cleaned(pixels, crop) if clean else pixels, crop, outlines)
         joints = self._joint_head(found.cues[None], *found.maps[:2])[0][0].astype(float)
         joints[:, :2] = crop.to_picture(joints[:, :2])
-        maps = tuple(values.copy() for values in found.maps[::2]) if outlines else ()
+        maps = found.maps[::2] if outlines else ()
         return Sighting(joints[OPPOSITE_JOINT] if crop.mirrored else joints, crop, found.upright, maps)
 
     def median_widths(self, joints: np.ndarray) -> np.ndarray:
@@ -158,7 +162,7 @@ class DefaultModel:
         if _merit(seen[0], box) < 0.85:
             seen = _ranked(seen + [self.look(picture, box_crop(box, turn)) for turn in (45, 135, 225, 315)], box)
             seen += [
-                self.look(picture, replace(sighting.upright, mirrored=True), soft=sighting.score < 0.5)
+                self.look(picture, replace(sighting.upright, mirrored=True), clean=sighting.score < 0.5)
                 for sighting in seen[:3]
             ]
         return _ranked(seen, box)

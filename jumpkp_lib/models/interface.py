@@ -22,7 +22,7 @@ class Model(Protocol):
 
     @property
     def key(self) -> str:
-        """A hash of its weights and settings."""
+        """All that its answers depend on: weights, settings and precision."""
 
     def encode(self, picture: np.ndarray, box: np.ndarray) -> Athlete:
         """Look at the person in a box (x, y, width, height) of an RGB picture."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 
+import cv2
 import numpy as np
 
 from ..body import JOINTS, body_size, tilt
@@ -36,7 +37,7 @@ _WEIGHTS = _joint_weights()
 
 @dataclass(frozen=True, eq=False)
 class Pass:
-    """One run of the trunk. ``cues`` (20, `CUES`) is in crop pixels; ``maps`` last until the trunk's next run."""
+    """One run of the trunk. ``cues`` (20, `CUES`) is in crop pixels, and ``maps`` are as `MAPS` says."""
 
     crop: Crop
     cues: np.ndarray
@@ -61,12 +62,15 @@ def _graph(maps: int) -> ov.Model:
     steps = ov.preprocess.PrePostProcessor(ov.Model([*outputs, *taps[:maps]], graph.get_parameters()))
     steps.input().tensor().set_element_type(ov.Type.u8)
     steps.input().preprocess().convert_element_type(ov.Type.f32).scale(255.0)
+    # Channels last is how OpenVINO holds the maps. Its own reordering of them is 15 times slower than OpenCV's.
+    for index in range(maps):
+        steps.output(len(outputs) + index).postprocess().convert_layout([0, 2, 3, 1])
     return steps.build()
 
 
 @cache
 def _network(maps: int) -> Network:
-    return Network(f"trunk {TRUNK_HASH} {maps}", lambda: _graph(maps))
+    return Network(f"trunk {TRUNK_HASH} {maps} channels last", lambda: _graph(maps), large=True)
 
 
 def _sigmoid(x: np.ndarray) -> np.ndarray:
@@ -83,6 +87,13 @@ def _sharpen(xy: np.ndarray, heatmaps: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return xy + np.clip(2 * peak, 0, 1)[:, None] * (centre - xy), peak
 
 
+def cleaned(pixels: np.ndarray, crop: Crop) -> np.ndarray:
+    """A crop's pixels, blurred by a pixel of the picture against compression blocks, and with more local contrast."""
+    planes = cv2.cvtColor(cv2.GaussianBlur(pixels, (0, 0), min(SIZE / crop.width, 3)), cv2.COLOR_RGB2YCrCb)
+    planes[..., 0] = cv2.createCLAHE(3, (4, 4)).apply(planes[..., 0])
+    return cv2.cvtColor(planes, cv2.COLOR_YCrCb2RGB)
+
+
 def run_trunk(pixels: np.ndarray, crop: Crop, outlines: bool = False) -> Pass:
     """Run the trunk on a crop's pixels. The last of `MAPS` is computed only for ``outlines``."""
     landmarks, heatmaps, *maps = _network(len(MAPS) if outlines else len(MAPS) - 1)(pixels[None])
@@ -92,7 +103,8 @@ def run_trunk(pixels: np.ndarray, crop: Crop, outlines: bool = False) -> Pass:
     centre, top = crop.to_picture(landmarks[[_HIP_CENTRE, _UP], :2].astype(float) - 0.5)
     up = top - centre
     upright = Crop(centre, max(2.5 * float(np.hypot(*up)), 8.0), float(np.degrees(np.arctan2(up[0], -up[1]))))
-    return Pass(crop, cues.astype(np.float32), tuple(maps), upright)
+    planes = (cv2.transpose(m.reshape(-1, c)).reshape(1, c, s, s) for m, (c, s) in zip(maps, MAPS, strict=False))
+    return Pass(crop, cues.astype(np.float32), tuple(planes), upright)
 
 
 def box_crop(box: np.ndarray, rotation: float = 0.0) -> Crop:

@@ -12,6 +12,7 @@ from .. import __version__
 from ..errors import index_of
 from ..io.files import PathLike, atomic
 from ..io.tables import write_table
+from ..models.runtime import precision
 
 _PACKAGES = ("numpy", "torch", "openvino", "transformers", "av")
 T = TypeVar("T")
@@ -46,7 +47,8 @@ class Record:
     def provenance(self, data_hash: str) -> pd.DataFrame:
         """The seed, the data's hash and the versions. The parameters are in the notebook's first cells."""
         rows = {"profile": self.pick("quick", "full"), "seed": self.seed, "data hash": data_hash, "jumpkp": __version__}
-        rows |= {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}}
+        rows |= {"precision": precision(), "python": platform.python_version()}
+        rows |= {name: version(name) for name in _PACKAGES}
         return pd.Series(rows, name="this run").to_frame()
 
 

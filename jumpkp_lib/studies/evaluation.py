@@ -17,6 +17,7 @@ from ..metrics.points import Errors, distances, pck
 from ..models.default import default_model
 from ..models.interface import Model
 from ..models.loading import find_athlete
+from ..models.runtime import full_precision, precision
 from ..queries import FIRST_JOINT, Queries
 
 _LIMBS_AND_TORSO = [*SEGMENTS, TORSO]
@@ -69,6 +70,15 @@ def with_intervals(scores: pd.DataFrame) -> pd.DataFrame:
 
     cells = scores.apply(cell, axis=1).unstack("measure")
     return cells[scores.index.unique("measure")].fillna("")
+
+
+def precision_gap(model: Model, samples: Sequence[Sample]) -> pd.DataFrame:
+    """PCK as this processor computes it, in 32-bit floats, and the difference."""
+    errors = {f"as run ({precision()})": evaluate(model, samples)[0]}
+    with full_precision():
+        errors["fp32"] = evaluate(model, samples)[0]
+    table = summary(errors)["value"].unstack("model")[list(errors)].query("measure in ('PCK@0.1', 'PCK@0.2')")
+    return table.assign(difference=table.iloc[:, 0] - table["fp32"])
 
 
 def calibration(errors: Errors, bins: int = 10) -> pd.DataFrame:

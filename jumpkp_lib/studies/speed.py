@@ -1,4 +1,4 @@
-"""Timings: medians after warm-up, in 32-bit floats, with a peer's turn right after ours on the same input."""
+"""Timings: medians after warm-up, with a peer's turn right after ours on the same input."""
 
 import subprocess
 import sys
@@ -24,6 +24,7 @@ from ..io.files import PathLike
 from ..io.video import Clip, write_video
 from ..metrics.points import thickness_errors
 from ..models.default import default_model
+from ..models.runtime import full_precision, precision
 from ..models.tokenpose.authors import load_authors_model
 from ..models.tokenpose.model import TokenPoseModel
 from ..models.tokenpose.network import TokenPose
@@ -62,6 +63,15 @@ def seconds(task: Task, repeats: int = 5) -> float:
     return float(np.median(times))
 
 
+def _in_both_precisions(task: Task, repeats: int) -> tuple[float, float]:
+    """Seconds as users get them on this processor, and in 32-bit floats."""
+    usual = seconds(task, repeats)
+    if precision() == "fp32":
+        return usual, usual
+    with full_precision():
+        return usual, seconds(task, repeats)
+
+
 def _our_tasks(sample: Sample, tokenpose: TokenPoseModel) -> dict[str, Task]:
     picture, figure, rng = sample.picture(), sample.figure(), np.random.default_rng(0)
     grid, everything, one = Queries.grid(), Queries.joints() + Queries.grid(), Queries.on("left_thigh", 0.3, 1)
@@ -92,7 +102,8 @@ def _our_tasks(sample: Sample, tokenpose: TokenPoseModel) -> dict[str, Task]:
 
 
 def against_authors(sample: Sample, peer: PathLike | None, repeats: int = 5) -> pd.DataFrame:
-    """``ours_s`` and ``peer_s`` for each task on one masked sample. Without a checkout of their code, ours alone."""
+    """Our seconds and theirs for each task on one masked sample. Without a checkout of their code, ours alone."""
+    torch.manual_seed(0)
     with tempfile.TemporaryDirectory() as folder:
         # Their reader needs at least three rows in a subset.
         data = write_jump_broadcast(
@@ -103,12 +114,12 @@ def against_authors(sample: Sample, peer: PathLike | None, repeats: int = 5) -> 
         network = TokenPose()
         torch.nn.init.normal_(network.get_parameter("head.3.weight"))
         tokenpose = load_authors_model(weights, flip_test=False) if peer else TokenPoseModel(network, flip_test=False)
-        rows: dict[str, tuple[float, float]] = {}
+        rows: dict[str, tuple[float, ...]] = {}
         for name, task in tqdm(_our_tasks(read_jump_broadcast(data)[0], tokenpose).items(), "timing", leave=False):
             same_as = {"default_grid": "tokenpose_grid", "tokenpose_requery": "requery"}.get(name)
-            ours = seconds(task, repeats)
-            rows[name] = ours, rows[same_as][1] if same_as else seconds(theirs[name], repeats) if peer else np.nan
-    return pd.DataFrame.from_dict(rows, "index", columns=["ours_s", "peer_s"]).rename_axis("task")
+            ours = _in_both_precisions(task, repeats)
+            rows[name] = *ours, rows[same_as][-1] if same_as else seconds(theirs[name], repeats) if peer else np.nan
+    return pd.DataFrame.from_dict(rows, "index", columns=["ours_s", "ours_fp32_s", "peer_s"]).rename_axis("task")
 
 
 def fall_tracking(sample: Sample, frames: tuple[int, int, int], repeats: int = 1) -> tuple[pd.DataFrame, pd.Series]:
@@ -129,7 +140,7 @@ def fall_tracking(sample: Sample, frames: tuple[int, int, int], repeats: int = 1
     )
 
 
-def video_rates(frames: int, mediapipe: PathLike | None, repeats: int = 3) -> pd.Series:
+def video_rates(frames: int, mediapipe: PathLike | None, repeats: int = 3) -> pd.DataFrame:
     """Frames a second on the sample clip as 1080p H.264, decoding and finding the athlete included.
 
     ``mediapipe`` is the Python of an environment that has MediaPipe's ``solutions.pose`` with its heavy model.
@@ -146,13 +157,14 @@ def video_rates(frames: int, mediapipe: PathLike | None, repeats: int = 3) -> pd
             return lambda: track_frames(((f.time, f.picture) for f in Clip(path)), outlines=outlines).points(queries)
 
         times = {
-            "joints": seconds(follow(Queries.joints()), repeats),
-            "whole grid": seconds(follow(everything), repeats),
+            "whole grid": _in_both_precisions(follow(everything), repeats),
+            "joints": _in_both_precisions(follow(Queries.joints()), repeats),
         }
         if mediapipe:
             command = [str(mediapipe), "-c", _MEDIAPIPE, str(path), str(repeats)]
-            times["MediaPipe heavy, joints"] = float(subprocess.run(command, check=True, capture_output=True).stdout)
-    return (frames / pd.Series(times)).rename("frames a second")
+            theirs = float(subprocess.run(command, check=True, capture_output=True).stdout)
+            times["MediaPipe heavy, joints"] = theirs, theirs
+    return frames / pd.DataFrame.from_dict(times, "index", columns=["frames a second", "in fp32"])
 
 
 def command_times(photo: Path, repeats: int = 3) -> pd.Series:

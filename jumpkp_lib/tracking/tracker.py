@@ -6,18 +6,21 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..body import HEAD, PARTS, SEGMENTS, TORSO, axes, kind_of
+from ..body import HEAD, SEGMENTS, TORSO, axes
 from ..geometry.crop import Crop
 from ..geometry.surface import Surface
 from ..models.default import DefaultModel, Sighting
 from ..models.loading import candidate_boxes
 from ..models.people import find_people
+from ..models.trunk import box_crop
 
-#: Merits above which one pass is enough; and under which the second is softened, other rotations are tried,
+#: Merits above which one pass is enough; and under which the second is cleaned, other rotations are tried,
 #: and the frame is left empty.
-SURE, SOFT, DOUBT, LOST = 0.85, 0.7, 0.55, 0.12
-#: Passes that each frame adds to the tracker's credit, and the most that it may save or owe.
-BUDGET, CREDIT = 2.3, 16.0
+SURE, CLEAN, DOUBT, LOST = 0.85, 0.7, 0.55, 0.12
+#: The merit under which the whole frame is searched too. After `PATIENCE` in doubt, such a frame is left empty.
+WEAK = 0.3
+#: Passes that each frame adds to the tracker's credit, and the most that it may owe and save.
+BUDGET, CREDIT = 2.3, (-16.0, 150.0)
 #: Seconds for which a lost athlete is looked for on their path, and between searches of the whole frame.
 PATIENCE, SEARCH_EVERY = 0.35, 0.15
 #: The colour difference (CIE Lab) beyond which a person is somebody else.
@@ -27,8 +30,8 @@ _HORIZON = 0.2
 #: Crop widths a second that an athlete can cross.
 _FASTEST = 4.0
 _FAN = (60, -60, 180, 120, -120)
-_WORN = [HEAD, TORSO, TORSO, *SEGMENTS]
-_KINDS = np.unique([kind_of(PARTS[part]) for part in _WORN], return_inverse=True)[1]
+#: The parts whose colours tell people apart, in pairs that are dressed alike.
+_WORN = np.vstack([(HEAD, HEAD), (TORSO, TORSO), SEGMENTS.reshape(2, -1).T])
 
 
 @dataclass
@@ -38,10 +41,13 @@ class State:
     #: The upright crop's x, y, log width and rotation, and their rates a second.
     pose: np.ndarray = field(default_factory=lambda: np.full(4, np.nan))
     rate: np.ndarray = field(default_factory=lambda: np.zeros(4))
+    #: The pose at the last sighting beyond doubt. A doubted track may have drifted, so reach is judged from here.
+    sure_pose: np.ndarray = field(default_factory=lambda: np.full(4, np.nan))
+    sure_at: float = -np.inf
     #: The athlete's colours, and the sum of the squared scores that they rest on.
-    colours: np.ndarray = field(default_factory=lambda: np.zeros((_KINDS.max() + 1, 3)))
+    colours: np.ndarray = field(default_factory=lambda: np.zeros((len(_WORN), 3)))
     evidence: float = 0.0
-    others: np.ndarray = field(default_factory=lambda: np.zeros((0, _KINDS.max() + 1, 3)))
+    others: np.ndarray = field(default_factory=lambda: np.zeros((0, len(_WORN), 3)))
     thumbnail: np.ndarray = field(default_factory=lambda: np.zeros(0))
     seen_at: float = -np.inf
     frame_at: float = 0.0
@@ -51,11 +57,11 @@ class State:
 
 def _colours(picture: np.ndarray, joints: np.ndarray) -> np.ndarray:
     """The median Lab colour along each kind of part."""
-    ends = axes(joints[:, :2])[_WORN]
+    ends = axes(joints[:, :2])[_WORN.ravel()]
     spots = ends[:, :1] + np.linspace(0.15, 0.95, 7)[:, None] * (ends[:, 1:] - ends[:, :1])
     x, y = np.moveaxis(np.clip(spots, 0, np.array(picture.shape[1::-1]) - 1).astype(int), -1, 0)
     lab = cv2.cvtColor(picture[y, x].astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
-    return np.array([np.median(lab[kind == _KINDS], axis=(0, 1)) for kind in range(_KINDS.max() + 1)])
+    return np.median(lab.reshape(len(_WORN), -1, 3), axis=1)
 
 
 def _difference(colours: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -77,17 +83,17 @@ class Tracker:
         """The athlete in the next frame, or `Surface.nobody`."""
         state, passes = self.state, self.model.passes
         if self._is_cut(picture):
-            state.pose, state.seen_at, state.searched_at = np.full(4, np.nan), -np.inf, -np.inf
+            state.sure_pose, state.seen_at, state.searched_at = np.full(4, np.nan), -np.inf, -np.inf
             # The gap keeps smoothing and speeds from running across the cut.
             return Surface.nobody(self.outlines)
         seen = self._follow(time, picture) if state.frame_at - state.seen_at <= PATIENCE else []
         # The longer nobody is there, the less often the whole frame is searched.
-        pause = np.clip((time - max(state.seen_at, 0)) / 4, SEARCH_EVERY, 1.0)
-        if not seen and time - state.searched_at >= pause:
-            state.searched_at, seen = time, self._search(time, picture, None if state.evidence else self.choice)
-            if seen:
-                state.seen_at = -np.inf
-        state.credit = float(np.clip(state.credit + BUDGET - (self.model.passes - passes), -CREDIT, CREDIT))
+        pause = np.clip((time - max(state.sure_at, 0)) / 4, SEARCH_EVERY, 1.0)
+        if (not seen or seen[0].score < WEAK) and time - state.searched_at >= pause:
+            state.searched_at, found = time, self._search(time, picture, None if state.evidence else self.choice)
+            if found and (not seen or found[0].score > DOUBT):
+                state.seen_at, seen = -np.inf, found
+        state.credit = float(np.clip(state.credit + BUDGET - (self.model.passes - passes), *CREDIT))
         state.frame_at = time
         if not seen:
             return Surface.nobody(self.outlines)
@@ -116,8 +122,8 @@ class Tracker:
         expected = Crop(np.array([x, y]), float(np.exp(log_width)), float(rotation))
         ranked: list[tuple[float, Sighting]] = []
 
-        def look(crop: Crop, soft: bool = False) -> float:
-            sighting = self.model.look(picture, crop, self.outlines, soft)
+        def look(crop: Crop, clean: bool = False) -> float:
+            sighting = self.model.look(picture, crop, self.outlines, clean)
             jump = np.linalg.norm(sighting.upright.centre - expected.centre) / expected.width
             growth = abs(np.log(sighting.upright.width / expected.width))
             unlike = self._unlike(_colours(picture, sighting.joints))
@@ -128,13 +134,14 @@ class Tracker:
 
         best = look(expected)
         if best < SURE:
-            best = look(replace(ranked[0][1].upright if best > DOUBT else expected, mirrored=True), soft=best < SOFT)
-        if best < DOUBT and state.credit > 6 - CREDIT / 2:
+            best = look(replace(ranked[0][1].upright if best > DOUBT else expected, mirrored=True), clean=best < CLEAN)
+        if best < DOUBT and state.credit > -2:
             for turn in _FAN:
-                if look(replace(expected, rotation=expected.rotation + turn), soft=True) > DOUBT + 0.15:
+                if look(replace(expected, rotation=expected.rotation + turn), clean=True) > DOUBT + 0.15:
                     break
             best = look(ranked[0][1].upright)
-        return [sighting for merit, sighting in ranked if merit > 0.7 * best] if best > LOST else []
+        enough = LOST if time - state.sure_at <= PATIENCE else WEAK
+        return [sighting for merit, sighting in ranked if merit > 0.7 * best] if best > enough else []
 
     def _search(self, time: float, picture: np.ndarray, choice: ArrayLike | None) -> list[Sighting]:
         """Look at the people in the whole frame: for the chosen one at first, later for the athlete's colours.
@@ -143,17 +150,20 @@ class Tracker:
         """
         state, found = self.state, []
         boxes = find_people(picture)[:6] if state.evidence else candidate_boxes(picture, choice)
-        width = np.exp(state.pose[2])
+        width = np.exp(state.sure_pose[2])
         # Short of a cut, the athlete does not come back as a speck.
         for box in boxes[~(boxes[:, 2:].max(1) < 0.25 * width)]:
+            away = np.linalg.norm(box[:2] + box[2:] / 2 - state.sure_pose[:2]) / width
+            if away > 0.3 + _FASTEST * (time - state.sure_at):
+                if (other := self.model.look(picture, box_crop(box))).score > DOUBT:
+                    state.others = np.concatenate([state.others[-7:], _colours(picture, other.joints)[None]])
+                continue
             best = self.model.stand_upright(picture, box)[0]
             if best.score <= LOST and choice is None:
                 continue
             colours = _colours(picture, best.joints)
             unlike = self._unlike(colours)
-            if np.linalg.norm(best.upright.centre - state.pose[:2]) > width * (0.3 + _FASTEST * (time - state.seen_at)):
-                state.others = np.concatenate([state.others[-7:], colours[None]])
-            elif unlike < _difference(colours, state.others).min(initial=np.inf):
+            if unlike < _difference(colours, state.others).min(initial=np.inf):
                 found.append((unlike, best))
                 if unlike < STRANGER / 2:
                     break
@@ -178,6 +188,8 @@ class Tracker:
             state.pose = expected + trust * np.array([0.9, 0.9, 0.4, 0.9]) * residual
             residual[3] = np.clip(residual[3], -20, 20)
             state.rate = 0.95 * state.rate + trust * np.array([0.4, 0.4, 0.0, 0.3]) * residual / max(dt, 0.02)
+        if sighting.score > DOUBT or np.isinf(state.seen_at):
+            state.sure_pose, state.sure_at = state.pose, time
         weight = sighting.score**2
         state.evidence = min(state.evidence + weight, 10.0)
         state.colours = state.colours + weight / state.evidence * (_colours(picture, sighting.joints) - state.colours)

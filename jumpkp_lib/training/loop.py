@@ -20,6 +20,7 @@ from tqdm.auto import tqdm
 
 from ..errors import InputError
 from ..io.files import atomic, cache_folder, content_key
+from ..models.runtime import precision
 from ..models.tensors import best_device
 
 FORMAT = 1
@@ -91,11 +92,12 @@ class Trainer:
         self._parts: dict[str, Any] = {"task": task, "optimiser": self.optimiser, "scaler": self.scaler}
 
     def step(self, batch: Batch) -> None:
-        """Learn from one batch; on CUDA in mixed precision."""
+        """Learn from one batch, in mixed precision where the device has it."""
         step = len(self.history)
         torch.manual_seed(hash((self.schedule.seed, step, self.rank)))
         self.optimiser.param_groups[0]["lr"] = self.schedule.rate_at(step)
-        with torch.autocast(self.device.type, enabled=self.cuda):
+        mixed = precision() == "bf16" if self.device.type == "cpu" else self.cuda
+        with torch.autocast(self.device.type, enabled=mixed):
             losses = self.runner({name: value.to(self.device, non_blocking=True) for name, value in batch.items()})
         self.optimiser.zero_grad()
         self.scaler.scale(torch.stack(list(losses.values())).sum()).backward()

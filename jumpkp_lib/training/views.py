@@ -16,6 +16,7 @@ from ..data.sample import Sample
 from ..geometry.crop import Crop
 from ..io.files import cached_file, content_key
 from ..io.photos import read_photo
+from ..models.runtime import precision
 from ..models.trunk import CUES, MAPS, SIZE, aligned_crop, box_crop, run_trunk
 from .loop import Batch, collate
 
@@ -124,7 +125,7 @@ def make_views(samples: Sequence[Sample], backgrounds: Sequence[Path], count: in
     views = []
     for first in tqdm(range(0, len(photos), _PHOTOS_A_FILE), "views", leave=False):
         some, seeds = photos[first : first + _PHOTOS_A_FILE], [int(footage), first]
-        key = content_key("views 1", seeds, *(item for photo in some for item in photo))
+        key = content_key("views 1", precision(), seeds, *(item for photo in some for item in photo))
         path = cached_file(f"views/{key}.npy", partial(_write, some, seeds, footage))
         file = np.asarray(np.load(path, mmap_mode="r"))
         for row, (photo, (x, y, width, rotation, mirrored), stray) in enumerate(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from ...geometry.surface import Points
 from ...io.files import content_key
 from ...queries import HEAD_EXTENSION, Queries
 from ..default import default_model
+from ..runtime import Network, from_torch, precision
 from ..tensors import best_device, normalise
 from ..trunk import run_trunk
 from .encodings import encode, fans, head_of, inner_edges, onto_segments
@@ -38,6 +39,17 @@ def narrowed(crop: Crop) -> Crop:
     return replace(crop, width=crop.width * INPUT[0] / crop.size[0], size=INPUT)
 
 
+class _Half(torch.nn.Module):
+    """The network as two graphs: crops to memory, and memory with queries to heatmaps."""
+
+    def __init__(self, network: TokenPose) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+        return (self.network.remember if len(inputs) == 1 else self.network.heatmaps)(*inputs)
+
+
 class TokenPoseModel:
     """A `Model`. With ``flip_test``, each heatmap is averaged with that of the mirrored query in the mirrored crop."""
 
@@ -49,12 +61,28 @@ class TokenPoseModel:
         self.translate = translate or self._translate
         #: Our own encodings need the pose for elbows and knees alone.
         self.always_needs_pose = translate is not None
+        self._compiled: dict[tuple[int, int], Network] = {}
 
     @cached_property
-    def key(self) -> str:
-        """A hash of the weights and settings."""
+    def _hash(self) -> str:
         weights = (tensor.cpu().numpy() for tensor in self.network.state_dict().values())
-        return content_key(self.flip_test, self.always_needs_pose, *weights)
+        return content_key(self.network.config, *weights)
+
+    @property
+    def key(self) -> str:
+        """All that its answers depend on."""
+        return f"{self._hash} {self.flip_test} {self.always_needs_pose} {precision()}"
+
+    def run(self, *inputs: torch.Tensor) -> torch.Tensor:
+        """Either half of the network; on the CPU through OpenVINO. The result is valid until the next call."""
+        if self.device.type != "cpu":
+            return _Half(self.network)(*inputs)
+        arrays, kind = [tensor.contiguous().numpy() for tensor in inputs], (len(inputs), self.flip_test)
+        if kind not in self._compiled:
+            shapes = [arrays[0].shape, *((len(rows), -1, rows.shape[2]) for rows in arrays[1:])]
+            build = partial(from_torch, _Half(self.network), *arrays, shapes=shapes)
+            self._compiled[kind] = Network(f"tokenpose {self._hash} {shapes}", build, large=True)
+        return torch.from_numpy(self._compiled[kind](*arrays)[0])
 
     def _translate(self, queries: Queries, joints: np.ndarray, anchors: np.ndarray) -> np.ndarray:
         return encode(onto_segments(queries, fans(joints, anchors)), self.encoding)
@@ -65,18 +93,18 @@ class TokenPoseModel:
             return self.encode_crop(picture, default_model().stand_upright(picture, box)[0].upright)
         return self.encode_crop(picture, input_crop(box, picture.shape))
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def encode_crop(self, picture: np.ndarray, crop: Crop) -> "EncodedPicture":
         """As `encode`, for a crop of the size that the backbone takes."""
         crops = [crop, replace(crop, mirrored=True)][: 1 + self.flip_test]
         if self.network.config["backbone"] == "trunk":
-            maps = [run_trunk(one.cut(picture), one).maps[0].copy() for one in crops]
+            maps = [run_trunk(one.cut(picture), one).maps[0] for one in crops]
             inputs, crop = torch.from_numpy(np.concatenate(maps)).to(self.device), narrowed(crop)
         else:
             inputs = normalise(
                 torch.from_numpy(np.stack([one.cut(picture, antialias=False) for one in crops])).to(self.device)
             )
-        return EncodedPicture(self, crop, self.network.remember(inputs))
+        return EncodedPicture(self, crop, self.run(inputs).clone())
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,9 +113,9 @@ class EncodedPicture:
 
     model: TokenPoseModel
     crop: Crop
-    memory: list[tuple[torch.Tensor, torch.Tensor]]
+    memory: torch.Tensor
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def _answer(self, queries: Queries, joints: np.ndarray, anchors: np.ndarray) -> np.ndarray:
         encoded = [self.model.translate(queries, joints, anchors)]
         if self.model.flip_test:
@@ -99,7 +127,7 @@ class EncodedPicture:
         rows = torch.tensor(np.stack(encoded), dtype=torch.float32, device=self.model.device)
         answers = [torch.empty(0, 3, device=rows.device)]
         for chunk in rows.split(_CHUNK.get(rows.device.type, 8192), 1) if len(queries) else ():
-            heatmaps = self.model.network.heatmaps(self.memory, chunk)
+            heatmaps = self.model.run(self.memory, chunk)
             answers.append(decode((heatmaps[0] + heatmaps[1].flip(-1)) / 2 if self.model.flip_test else heatmaps[0]))
         values = torch.cat(answers).cpu().numpy().astype(float)
         values[:, :2] = self.crop.to_picture(from_cells(values[:, :2]))

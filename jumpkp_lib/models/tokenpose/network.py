@@ -17,8 +17,6 @@ from .encodings import VECTORS
 INPUT, HEATMAP = (192, 256), (48, 64)
 BACKBONES = ("hrnet", "patches", "trunk")
 _GRID, _HEADS = 16, 8
-#: The keys and values of each block.
-Memory = list[tuple[Tensor, Tensor]]
 
 
 class HRNet(nn.Module):
@@ -95,13 +93,16 @@ class Block(nn.Module):
         x = functional.linear(self.norm1(x), self.qkv.weight[rows])
         return x.unflatten(-1, (-1, self.proj.in_features // _HEADS)).transpose(1, 2)
 
-    def remember(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        """The image tokens' keys and values."""
-        keys, values = self._project(image, slice(self.proj.in_features, None)).chunk(2, 1)
-        return keys, values
+    def remember(self, image: Tensor) -> Tensor:
+        """The image tokens' keys, then their values, for each head."""
+        return self._project(image, slice(self.proj.in_features, None))
 
-    def forward(self, x: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        seen = functional.scaled_dot_product_attention(self._project(x, slice(self.proj.in_features)), keys, values)
+    def forward(self, x: Tensor, memory: Tensor) -> Tensor:
+        queries, (keys, values) = self._project(x, slice(self.proj.in_features)), memory.chunk(2, 1)
+        if queries.dtype == torch.bfloat16:  # torch's fused kernel trains 2.5 times slower in it
+            seen = (queries / queries.shape[-1] ** 0.5 @ keys.mT).softmax(-1) @ values
+        else:
+            seen = functional.scaled_dot_product_attention(queries, keys, values)
         x = x + self.proj(seen.transpose(1, 2).flatten(2))
         return x + self.fc2(functional.gelu(self.fc1(self.norm2(x))))
 
@@ -153,13 +154,12 @@ class TokenPose(nn.Module):
         # Heatmaps are nearly all zero. Starting there spares the steps that would only unlearn noise.
         for tensor in self.head[-1].parameters():
             nn.init.zeros_(tensor)
-        if depth > 2:
-            self._let_queries_through()
+        self._let_queries_through()
 
     def _let_queries_through(self) -> None:
         """Start with large query tokens and blocks that add nothing.
 
-        Many random blocks drown the queries, and training from scratch then stalls with one heatmap for them all.
+        Random blocks drown the queries, and training from scratch then stalls with one heatmap for them all.
         """
         for block in self.blocks:
             for tensor in (*block.proj.parameters(), *block.fc2.parameters()):
@@ -169,7 +169,7 @@ class TokenPose(nn.Module):
                 nn.init.normal_(layer.weight, std=3 / layer.in_features**0.5)
                 nn.init.zeros_(layer.bias)
 
-    def remember(self, inputs: Tensor) -> Memory:
+    def remember(self, inputs: Tensor) -> Tensor:
         """Everything that queries need to know of a batch of normalised crops (or trunk maps)."""
         maps = self.backbone(inputs).unflatten(3, (_GRID, -1)).unflatten(2, (_GRID, -1))
         image, memory = self.patches(maps.permute(0, 2, 4, 3, 5, 1).flatten(3).flatten(1, 2)), []
@@ -177,19 +177,15 @@ class TokenPose(nn.Module):
             image = image + self.position
             memory.append(block.remember(image))
             if len(memory) < len(self.blocks):
-                image = block(image, *memory[-1])
-        return memory
+                image = block(image, memory[-1])
+        return torch.stack(memory)
 
-    def attend(self, memory: Memory, encoded: Tensor) -> Tensor:
-        """The query tokens after the last block."""
-        tokens = self.embedding(encoded)
-        for block, (keys, values) in zip(self.blocks, memory, strict=True):
-            tokens = block(tokens, keys, values)
-        return tokens
-
-    def heatmaps(self, memory: Memory, encoded: Tensor) -> Tensor:
+    def heatmaps(self, memory: Tensor, encoded: Tensor) -> Tensor:
         """(batch, queries, 64, 48) for encoded queries (batch, queries, vector)."""
-        return self.head(self.attend(memory, encoded)).unflatten(-1, HEATMAP[::-1])
+        tokens = self.embedding(encoded)
+        for block, remembered in zip(self.blocks, memory.unbind(), strict=True):
+            tokens = block(tokens, remembered)
+        return self.head(tokens).unflatten(-1, HEATMAP[::-1])
 
     def forward(self, inputs: Tensor, encoded: Tensor) -> Tensor:
         return self.heatmaps(self.remember(inputs), encoded)
