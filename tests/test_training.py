@@ -101,7 +101,7 @@ def test_the_default_head_learns_and_becomes_a_model(samples, tmp_path):
     history = train_head(
         samples, tmp_path / "head.safetensors", replace(SHIPPED_SCHEDULE, steps=40, batch=4), 3, [samples[0].mask.path]
     )
-    assert history["outlines"].tail(10).mean() < 0.8 * history["outlines"].head(10).mean()
+    assert history["outlines"].dropna().tail(10).mean() < 0.8 * history["outlines"].head(10).mean()
     assert load_model(tmp_path / "head.safetensors").header["training"]["photos"] == 2
 
 

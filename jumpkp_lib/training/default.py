@@ -18,7 +18,7 @@ from ..data.sample import Sample, data_hash
 from ..errors import InputError
 from ..geometry.surface import SECTIONS, Surface, section_queries, station_frames, typical_sections
 from ..io.files import PathLike, content_key
-from ..models.head import Head
+from ..models.head import Head, JointHead
 from ..models.stored import fill, read_model, save_model
 from ..models.trunk import MAPS
 from .loop import Batch, Schedule, fit, process
@@ -38,24 +38,39 @@ def _trust(logits: Tensor, miss: Tensor, known: Tensor, person: Tensor) -> Tenso
     return _mean(functional.binary_cross_entropy_with_logits(logits, hit.float(), reduction="none"), known | ~person)
 
 
-class _Task(nn.Module):
+class _JointTask(nn.Module):
     """Losses are Cauchy's, so that a wrong label or an exchanged limb pulls little."""
 
-    def __init__(self, head: Head) -> None:
+    def __init__(self, joints: JointHead) -> None:
         super().__init__()
-        self.head = head
+        self.joints = joints
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        fine, cues = restore(batch, 0), batch["cues"].clone()
+        return self.attempt(batch, restore(batch, 0))[0]
+
+    def attempt(self, batch: Batch, fine: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+        """The losses, and the joints with their confidence."""
+        cues = batch["cues"].clone()
         cues[..., :2] += torch.randn_like(cues[..., :2]) * torch.rand_like(cues[:, :1, :1]) * 1.5
-        steps = torch.stack(self.head.joints.refine(cues, fine, restore(batch, 1))).float()
+        steps = torch.stack(self.joints.refine(cues, fine, restore(batch, 1))).float()
         known, torso = batch["joints"][..., 0].isfinite(), batch["torso"][:, None]
         miss = (steps[..., :2] - batch["joints"].nan_to_num()).norm(dim=-1) / torso
         losses = {
             "joints": _mean((miss / 0.07).square().log1p(), known * batch["weight"]),
             "joint confidence": _trust(steps[-1, ..., 2], miss[-1], known, batch["person"][:, None]),
         }
-        joints = torch.cat([steps[-1, ..., :2], steps[-1, ..., 2:].sigmoid()], -1).detach()
+        return losses, torch.cat([steps[-1, ..., :2], steps[-1, ..., 2:].sigmoid()], -1).detach()
+
+
+class _Task(_JointTask):
+    """Joints, and outlines around them."""
+
+    def __init__(self, head: Head) -> None:
+        super().__init__(head.joints)
+        self.outlines = head.outlines
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        losses, joints = self.attempt(batch, fine := restore(batch, 0))
         # Without a mask a view teaches the outlines nothing. One always runs, so that every weight has a gradient.
         rows = batch["sections"].isfinite().flatten(1).any(1)
         rows[0] = True
@@ -64,10 +79,10 @@ class _Task(nn.Module):
         return losses | {name: 2 * share * loss for name, loss in outlines.items()}
 
     def _outline_losses(self, batch: Batch, rows: Tensor, joints: Tensor, fine: Tensor) -> dict[str, Tensor]:
-        xy, half_widths = joints[..., :2].cpu().numpy(), self.head.outlines.half_widths.cpu().numpy()
+        xy, half_widths = joints[..., :2].cpu().numpy(), self.outlines.half_widths.cpu().numpy()
         sizes = np.nan_to_num([body_size(one) for one in xy], nan=1.0)
         start = torch.tensor(typical_sections(*station_frames(xy), sizes[:, None, None] * half_widths)).to(joints)
-        steps = torch.stack(self.head.outlines.refine(start, joints, fine, restore(batch, 2, rows))).float()
+        steps = torch.stack(self.outlines.refine(start, joints, fine, restore(batch, 2, rows))).float()
         truth, torso = batch["sections"][rows], batch["torso"][rows][:, None, None, None]
         known = truth[..., 0].isfinite()
         span = truth[..., 2:, :] - truth[..., :1, :]
@@ -130,8 +145,8 @@ def train_head(
     """Train a head on the samples, from scratch or from the model file ``start``, and store it at ``out``.
 
     ``backgrounds`` are person-free pictures, from which confidence learns to say "nobody here".
-    The schedule is followed by 30% as many steps again, with views that look like footage mixed in.
-    Returns the losses of every step.
+    The schedule is followed by 30% as many steps again with views that look like footage mixed in, and then by 60% for
+    the joints alone, on fresh views. Returns the losses of every step.
     """
     samples = [sample for sample in samples if np.isfinite(body_size(sample.joints))]
     if not samples:
@@ -167,11 +182,17 @@ def train_head(
     footage = make_views(samples[::2], backgrounds[::2], max(1, 2 * views // 3), footage=True)
     shorter = replace(schedule, steps=math.ceil(0.3 * schedule.steps), rate=schedule.rate / 2)
     second = fit(_Task(head), partial(draw, stored + 2 * footage), shorter, key)
+    fresh = make_views(samples, backgrounds, 3 * views // 2)
+    fresh += make_views(samples[1::2], backgrounds[1::2], max(1, 2 * views // 3), footage=True)
+    last = replace(shorter, steps=math.ceil(0.6 * schedule.steps), seed=schedule.seed + 1)
+    third = fit(_JointTask(head.joints), partial(draw, fresh), last, key)
     if process()[0] == 0:
         counts = {
             "photos": len(samples),
             "masks": sum(s.mask is not None for s in samples),
             "backgrounds": len(backgrounds),
         }
-        save_model(out, "default", head, {"data": data, "views": len(stored + footage), **counts, **asdict(schedule)})
-    return pd.concat([first, second], ignore_index=True).rename_axis("step")
+        save_model(
+            out, "default", head, {"data": data, "views": len(stored + footage + fresh), **counts, **asdict(schedule)}
+        )
+    return pd.concat([first, second, third], ignore_index=True).rename_axis("step")
