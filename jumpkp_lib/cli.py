@@ -17,7 +17,9 @@ def _positive(text: str) -> float:
 
 
 def _count(text: str) -> int:
-    return int(_positive(str(int(text))))
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError("must be a whole number above 0")
+    return int(text)
 
 
 def _report(problems: Sequence[str]) -> int:

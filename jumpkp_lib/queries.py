@@ -53,7 +53,7 @@ class Queries:
     @classmethod
     def joints(cls, names: Sequence[str] = JOINTS) -> Queries:
         """The fixed keypoints."""
-        codes = np.array([FIRST_JOINT + index_of(name, JOINTS, "joint") for name in names])
+        codes = np.array([FIRST_JOINT + index_of(name, JOINTS, "joint") for name in names], int)
         return cls(codes, np.zeros(len(codes)), np.zeros(len(codes)))
 
     @classmethod

@@ -52,6 +52,15 @@ def test_the_jump_broadcast_layout_comes_back_whole(written):
         write_jump_broadcast(samples, folder)
 
 
+def test_masks_keep_their_origin_and_are_never_silently_left_unused(written, tmp_path):
+    first, second = written[0][:2]
+    folder = write_jump_broadcast([replace(first, mask=replace(first.mask, generated=True)), second], tmp_path / "b")
+    assert [sample.mask.model_labelled for sample in read_dataset(folder)] == [True, False]
+    (folder / "bboxes_segmentations.csv").unlink()
+    with pytest.raises(InputError, match="cannot be placed"):
+        read_dataset(folder)
+
+
 def test_labels_saved_by_a_german_spreadsheet(written):
     samples, folder = written
     file = folder / "keypoints" / "train.csv"
@@ -67,14 +76,15 @@ def test_the_check_names_every_fault(written):
     write_photo(samples[1].mask.path, masks[1][::2, ::2])
     write_photo(samples[2].mask.path, masks[2] // 10)
     write_photo(samples[3].mask.path, np.dstack([masks[3]] * 3))
+    samples[3].joints[J["left_knee"], 0] *= 100
     problems = check([*samples, replace(samples[3], subset="val")])
     expected = [
         "row 3: .*0_.00000..jpg: no such file",
         "row 4: .*but its box is",
         "row 5: .*unknown labels",
+        *["row 6: left_knee lies far outside"] * 2,
         "also in train",
     ]
-    assert len(problems) == 4
     for problem, pattern in zip(problems, expected, strict=True):
         with pytest.raises(InputError, match=pattern):
             raise InputError(problem)
@@ -149,7 +159,7 @@ def test_real_files_are_read(shared):
     assert [sum(s.subset == name for s in lsp) for name in ("train", "val")] == [1000, 500]
     assert check(read_dataset(shared / "data/coco") + read_dataset(shared / "data/timing_figure")) == []
     export = shared / "data/ski_jump/annotations_jump10.json"
-    with pytest.raises(InputError, match="unknown keypoint '1'"):
+    with pytest.raises(InputError, match="numbers for names"):
         read_coco(export)
     assert read_coco(export, {"1": "head", "2": "neck"}, min_joints=2)[0].joints[0].tolist() == [794.333, 289.903]
 

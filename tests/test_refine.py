@@ -45,6 +45,14 @@ def test_the_routine_on_paper():
     assert_allclose(xs(refine_kinematic(candidates(frames), k=2)), [1, 11, 22])
 
 
+def test_every_tenth_frame_with_names_typed_two_ways_is_one_track(tmp_path):
+    rows = "0,Left Knee,0,10,5,1\n10,left_knee,0,20,5,0.5\n10,left knee,10,200,5,0.9\n20,left_knee,0,30,5,1"
+    (file := tmp_path / "a.csv").write_text(f"frame,point,rotation,x,y,confidence\n{rows}")
+    assert main(["refine", str(file), "--k", "1", "--out", str(tmp_path / "b.csv")]) == 0
+    table = pd.read_csv(tmp_path / "b.csv")
+    assert set(table["point"]) == {"Left Knee"} and table.query("confidence > 0")["x"].tolist() == [10, 20, 30]
+
+
 def test_the_gains_on_paper():
     # Residual 8: x = 4, v = 2, a = 2. Then the estimate is 7, the residual 3.
     assert_allclose(xs(refine_kinematic(candidates([[(0, 1)], [(8, 1)], [(10, 1)]]), 1, 0.5, 0.25, 0.125)), [0, 4, 8.5])
@@ -139,6 +147,23 @@ def ski(tmp_path):
         ]
         (tmp_path / f"{rotation}.json").write_text(json.dumps(results))
     return tmp_path, labels
+
+
+def test_a_ski_point_that_was_left_out_is_no_label_and_pixels_are_refused(ski):
+    file = ski[0] / "ski2dpose_labels.json"
+    content = json.loads(file.read_text())
+    frames = [frame for splits in content.values() for images in splits.values() for frame in images.values()]
+    for frame in frames:
+        frame["annotation"][3] = [0, 0, 0]
+    file.write_text(json.dumps(content))
+    (clip,) = read_ski(ski[0])
+    assert np.isnan(clip.labels[:, 3]).all() and np.isfinite(clip.labels[:, 4:]).all()
+    for frame in frames:
+        frame["annotation"] = (100 * np.array(frame["annotation"])).tolist()
+    for wrong, message in ((content, "not pixels"), ({}, "no labelled frame")):
+        file.write_text(json.dumps(wrong))
+        with pytest.raises(InputError, match=message):
+            read_ski(ski[0])
 
 
 def test_the_ski_scheme_loads_refines_scores_and_draws(ski):

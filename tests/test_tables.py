@@ -35,6 +35,7 @@ def saved(tmp_path):
         CLEAN.replace(",", " , "),
         CLEAN.replace("0.25", '"0,25"').replace("0.5", '"0,5"').replace("0.75", '"0,75"'),
         "My points, March;;;\n\n" + CLEAN.replace(",", ";").replace("\n", "\n;;;\n"),
+        CLEAN.replace("across", "across,note").replace("-1", '-1,"widest,\nseen from the side"'),
         "sep=;\n" + CLEAN.replace(",", ";"),
         "Across,Notes,POINT,Along,Part\n\u22121,x,Calf,0.25,Left Lower Leg\n0.75,,knee cap,.5,RIGHT-KNEE",
     ],
@@ -44,6 +45,12 @@ def test_tables_as_people_save_them_give_the_same_queries(saved, text):
     assert queries.names.tolist() == ["Calf", "knee cap"]
     assert queries.part_names.tolist() == ["left_lower_leg", "right_knee"]
     assert_allclose([queries.along, queries.across], [[0.25, 0.5], [-1, 0.75]])
+
+
+def test_thousands_that_look_like_decimals_are_refused(saved):
+    with pytest.raises(InputError, match=r"row 3: x is '1\.002'"):
+        read_table(saved("x;y\n998;5\n1.002;6"), ["x"]).numbers("x", "y")
+    assert read_table(saved("X (px);y\n998;5.5\n1.002;6"), ["x"]).numbers("x", "y")[1, 0] == 1.002
 
 
 @pytest.mark.parametrize(
@@ -56,6 +63,7 @@ def test_tables_as_people_save_them_give_the_same_queries(saved, text):
         ("0.5,", "50,", "row 3: along must"),
         ("0.5,", ",", "row 3: give both"),
         ("knee cap", "Calf", "row 3: this point is listed twice"),
+        ("across\nCalf,left_lower_leg,0.25,-1", 'across,note\nCalf,torso,0,0,"wide', "row 2: a quotation mark"),
         ("across", "side", "columns across"),
     ],
 )

@@ -13,7 +13,7 @@ import pytest
 from figures import drawn_samples
 from numpy.testing import assert_allclose
 
-from jumpkp_lib import Queries, read_queries, write_photo
+from jumpkp_lib import InputError, Queries, read_queries, write_photo
 from jumpkp_lib.masks.generate import generate_masks
 from jumpkp_lib.masks.reviews import read_reviews
 from jumpkp_lib.reports.runner import NOTEBOOKS
@@ -54,6 +54,8 @@ def test_marks_are_in_the_frames_own_pixels(frames):
     for shown in ((0, 0), (639, 180)):
         marker.click(np.array(shown, float))
     assert_allclose(marker.bar, [0, 0, 883, 249], atol=1)
+    with pytest.raises(InputError, match="bar takes four numbers"):
+        Marker(frames[20], bar=[100, 400])
 
 
 @pytest.fixture

@@ -62,6 +62,12 @@ def read_ski(folder: PathLike, phases: PathLike | None = None, rate: float = 30.
             frames = np.array([images[image]["frame_idx"] for image in ids])
             paths = [_ski_picture(root, video, split, image) for image in ids]
             shares = np.array([images[image]["annotation"] for image in ids], float).reshape(len(ids), len(SKI), 3)
+            if np.nanmedian(shares[..., :2]) > 2:
+                raise InputError(
+                    f"{root / SKI_LABELS}, {name}: x and y must be fractions of width and height, not pixels"
+                )
+            # Hidden points keep their coordinates; 0, 0, 0 is how labelling tools write a point that was left out.
+            shares[(shares == 0).all(-1)] = np.nan
             labels = shares[..., :2] * np.array([photo_size(path) for path in paths])[:, None] - 0.5
             named = np.array([phase_of.pop((name, frame), "") for frame in frames.tolist()])
             pictures = partial(map, read_photo, paths)
@@ -70,6 +76,8 @@ def read_ski(folder: PathLike, phases: PathLike | None = None, rate: float = 30.
                     name, SKI, labels, frames / rate, named, pictures, content_key(*paths), body_boxes(labels, SKI)
                 )
             )
+    if not clips:
+        raise InputError(f"{root / SKI_LABELS}: there is no labelled frame in it")
     for name, frame in phase_of:
         raise InputError(
             f"{phases}: clip {name!r} has no labelled frame {frame}; clips are named like {clips[0].name!r}"

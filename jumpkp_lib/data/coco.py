@@ -43,8 +43,9 @@ def _joint_indices(file: Path, keypoints: list[str], names: Mapping[str, str] | 
     try:
         return np.array([-1 if name.lower() in _FACE else index_of(name, JOINTS, "keypoint") for name in keypoints])
     except InputError as error:
+        cause = "its keypoints have numbers for names" if all(map(str.isdecimal, keypoints)) else error
         raise InputError(
-            f"{file}: {error}. Say what the keypoints are: read_coco(file, names={{theirs: ours}})"
+            f"{file}: {cause}. Say what the keypoints are: read_coco(file, names={{theirs: ours}})"
         ) from None
 
 

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from ..body import JOINTS
 from ..errors import InputError
 from ..io.files import PathLike
 from ..io.photos import photo_size
+from .clips import SKI_LABELS
 from .coco import read_coco
 from .jump_broadcast import read_jump_broadcast
 from .lsp import read_lsp
@@ -22,6 +24,8 @@ def read_dataset(path: PathLike) -> list[Sample]:
         samples = read_jump_broadcast(path)
     elif (path / "joints.mat").exists():
         samples = read_lsp(path)
+    elif SKI_LABELS in (file.name for file in files):
+        raise InputError(f"{path}: the Ski 2DPose layout is for 05_ski_rotation alone, which takes its folder")
     elif len(files) == 1:
         samples = read_coco(files[0])
     elif files:
@@ -41,6 +45,9 @@ def check(samples: Sequence[Sample]) -> list[str]:
             size = np.array(photo_size(sample.path))
             if np.isfinite(sample.joints).any() and not ((sample.joints >= 0) & (sample.joints < size)).all(1).any():
                 problems.append(f"{sample.source}: every joint lies outside the {size[0]} x {size[1]} picture")
+            elif (far := (np.abs(sample.joints - size / 2) > size / 2 + size.max()).any(1)).any():
+                names = ", ".join(np.array(JOINTS)[far])
+                problems.append(f"{sample.source}: {names} lies far outside the {size[0]} x {size[1]} picture")
         except InputError as error:
             problems.append(f"{sample.source}: {error}")
         try:

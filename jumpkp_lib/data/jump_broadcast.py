@@ -20,8 +20,8 @@ _SHORT = [name if "_" not in name else name[0] + name.partition("_")[2][:3] for 
 _JOINT_COLUMNS = [f"{name}_{field}" for name in _SHORT for field in "xys"]
 _COLUMNS = ["event", "frame_num", "athlete", "slowmotion", *_JOINT_COLUMNS]
 _BOX_FILE, _BOX_COLUMNS = "bboxes_segmentations.csv", ("image_id", "min_x", "min_y", "width", "height")
-#: Our addition to the layout: ``image_id,joint`` for each joint that a model labelled.
-_MODEL_LABELLED = "model_labelled.csv"
+#: Our addition to the layout: ``image_id,joint`` for each joint, or "mask", that a model labelled.
+_MODEL_LABELLED, _LABELS = "model_labelled.csv", (*JOINTS, "mask")
 
 
 def _image_id(event: object, frame: int) -> str:
@@ -41,8 +41,8 @@ def _read_model_labelled(root: Path) -> dict[str, np.ndarray]:
     flags: dict[str, np.ndarray] = {}
     if (root / _MODEL_LABELLED).exists():
         table = read_table(root / _MODEL_LABELLED, ("image_id", "joint"))
-        for name, joint in zip(table.text("image_id"), table.choices("joint", JOINTS), strict=True):
-            flags.setdefault(name, np.zeros(len(JOINTS), bool))[joint] = True
+        for name, joint in zip(table.text("image_id"), table.choices("joint", _LABELS), strict=True):
+            flags.setdefault(name, np.zeros(len(_LABELS), bool))[joint] = True
     return flags
 
 
@@ -65,11 +65,11 @@ def read_jump_broadcast(folder: PathLike) -> list[Sample]:
         ]
         table.refuse_repeats("frame", names)
         for i, (name, joints) in enumerate(zip(names, np.where(labelled, values[..., :2], np.nan), strict=True)):
-            box, mask = boxes.get(name), None
+            box, mask, made = boxes.get(name), None, model_labelled.get(name, np.zeros(len(_LABELS), bool))
             files = [root / "segmentations" / f"{name}{suffix}" for suffix in (".png", ".jpg")]
             if box is not None:
                 path = next(filter(Path.exists, files), files[0])
-                mask = MaskFile(path, (int(box[0]), int(box[1])), (box[2], box[3]))
+                mask = MaskFile(path, (int(box[0]), int(box[1])), (box[2], box[3]), model_labelled=bool(made[-1]))
             samples.append(
                 Sample(
                     name,
@@ -78,12 +78,17 @@ def read_jump_broadcast(folder: PathLike) -> list[Sample]:
                     box_around(joints) if box is None else box,
                     athletes[i] or name,
                     subset,
-                    model_labelled=model_labelled.get(name, np.zeros(len(JOINTS), bool)),
+                    model_labelled=made[:-1],
                     mask=mask,
                     slow_motion=table.columns["slowmotion"][i].lower() in ("1", "true", "yes"),
                     source=table.where(i),
                 )
             )
+    if samples and not any(sample.mask for sample in samples) and any(root.glob("segmentations/*.[pj][np]g")):
+        raise InputError(
+            f"{root / _BOX_FILE} is missing or names no labelled frame, such as {samples[0].name}, "
+            "so the masks in segmentations/ cannot be placed"
+        )
     return samples
 
 
@@ -104,6 +109,7 @@ def write_jump_broadcast(samples: Sequence[Sample], folder: PathLike) -> Path:
         if sample.mask and (labels := sample.mask.read()).any():
             left, top, right, bottom = Image.fromarray(labels).getbbox() or (0, 0, 0, 0)
             write_photo(root / "segmentations" / f"{name}.png", labels[top:bottom, left:right] * MASK_STEP)
+            flags += [(name, "mask")] * (sample.mask.generated or sample.mask.model_labelled)
             boxes.append((name, left + sample.mask.origin[0], top + sample.mask.origin[1], right - left, bottom - top))
     write_table(root / _BOX_FILE, pd.DataFrame(boxes, columns=_BOX_COLUMNS))
     write_table(root / _MODEL_LABELLED, pd.DataFrame(flags, columns=["image_id", "joint"]))

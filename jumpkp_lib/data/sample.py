@@ -28,6 +28,8 @@ class MaskFile:
     size: tuple[float, float] | None = None
     #: Made by one of our segmenters, rather than supplied with the data set.
     generated: bool = False
+    #: Supplied with a data set that says a model made it.
+    model_labelled: bool = False
 
     def read(self) -> np.ndarray:
         """The labels, 0 to 14."""

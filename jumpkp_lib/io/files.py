@@ -23,7 +23,8 @@ def cache_folder() -> Path:
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
     """A scratch path with the same ending, which replaces ``path`` only if the block finishes."""
-    path = Path(path)
+    if (path := Path(path)).is_dir():
+        raise InputError(f"{path} is a folder; name a file")
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".partial-{secrets.token_hex(4)}{path.suffix}")
     try:

@@ -16,6 +16,8 @@ from .files import PathLike, atomic
 
 _BLANK = ("", "nan", "na", "n/a", "#n/a", "null")
 _GROUPED = r"[+-]?[1-9]\d{0,2}[%s]\d{3}"
+#: Our own units, as people add them to a header. A column in any other unit is not taken for ours.
+_UNIT = re.compile(r"[(\[](s|sec|seconds|px|pixels|deg|degrees|°)[)\]]")
 #: A spreadsheet would run a cell that starts like this as a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -101,13 +103,17 @@ class Table:
                 column, index = divmod(int(wrong.idxmax()), len(self))
                 raise InputError(f"{self.where(index)}: {names[column]} is {cells[wrong.idxmax()]!r}, which {cause}")
 
+        ambiguous = "could have a decimal mark or a thousands separator; save numbers without grouping"
         if odd.str.contains(",").any():
-            ambiguous = "could have a decimal mark or a thousands separator; save numbers without grouping"
             grouped = odd.str.fullmatch(_GROUPED % ",")
             plainly_decimal = (odd.str.contains(",") & ~grouped).any() or self.delimiter == ";"
             dotted = cells.astype(str).str.contains(".", regex=False)
             refuse(grouped & (whole or dotted.any() or not plainly_decimal), ambiguous)
             refuse(cells.astype(str).str.fullmatch(_GROUPED % "."), ambiguous)
+        elif self.delimiter == ";" and ((values >= 100) & (values % 1 == 0)).any():
+            # 998 beside 1.002, and no point that is plainly decimal.
+            grouped = cells.str.fullmatch(r"[1-9]\.\d{3}")
+            refuse(grouped & (grouped == cells.str.contains(".", regex=False)).all(), ambiguous)
         values[odd.index] = pd.to_numeric(odd.str.replace(",", "."), errors="coerce")
         empty = odd.str.lower().isin(_BLANK) & blanks
         refuse(~empty & ~np.isfinite(values[odd.index]), "is not a number")
@@ -120,7 +126,7 @@ class Table:
 
 
 def _column_name(cell: str) -> str:
-    return "_".join(cell.lower().split())
+    return "_".join(_UNIT.sub("", cell.lower()).split())
 
 
 def read_table(path: PathLike, required: Sequence[str], by_position: bool = False) -> Table:
@@ -164,6 +170,9 @@ def _table(
             or (_column_name(cells[0]) == header[0] and list(map(_column_name, cells)) == header)
         ):
             continue
+        if "\n" in (joined := "\0".join(cells)) and joined.partition("\n")[2].count(delimiter) >= len(required) - 1:
+            first = number - joined.count("\n")
+            raise InputError(f"{path}, row {first}: a quotation mark is not closed, and swallows the rows after it")
         if any(cells[len(header) :]):
             raise InputError(f"{path}, row {number}: more cells than the header has; are decimal commas unquoted?")
         kept[number] = cells + [""] * (len(header) - len(cells))

@@ -15,7 +15,7 @@ from ..geometry.crop import Crop
 from ..geometry.surface import SECTIONS, Surface, station_frames, typical_sections
 from ..io.files import PathLike, file_hash
 from .people import person_in
-from .runtime import Network, from_torch, precision
+from .runtime import Network, from_torch, full_precision, precision
 from .stored import fill, read_model
 from .trunk import CUES, MAPS, aligned_crop, box_crop, cleaned, run_trunk
 
@@ -171,8 +171,12 @@ class DefaultModel:
         crops = (Crop(crop.centre, crop.width * zoom, crop.rotation + sign * turn, sign < 0) for sign in (1, -1))
         return [self.look(picture, one, outlines=True) for one in crops]
 
+    @full_precision()
     def encode(self, picture: np.ndarray, box: np.ndarray) -> Surface:
-        """The person in the box, or `Surface.nobody`. Six upright passes and the three best of the search vote."""
+        """The person in the box, or `Surface.nobody`. Six upright passes and the three best of the search vote.
+
+        Rounding can tip a close vote, so a photo is always computed in 32 bits.
+        """
         seen = self.stand_upright(picture, box)[:3]
         upright = self._both_ways(picture, seen[0].upright)
         realigned = self._both_ways(picture, aligned_crop(fuse(_ranked(upright + seen, box))[:, :2]), 0.97)

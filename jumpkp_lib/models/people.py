@@ -42,8 +42,13 @@ def find_people(picture: np.ndarray, threshold: float = 0.3) -> np.ndarray:
     """Boxes (N, 4) as x, y, width, height; the most prominent first: large, central and surely a person."""
     size = np.array(picture.shape[1::-1])
     step = max(1, size.max() // (4 * _LONG_SIDE))
-    small = np.maximum(size * _LONG_SIDE // size.max(), 32)
-    chance, boxes = _network()(cv2.resize(picture[::step, ::step], small.tolist(), interpolation=cv2.INTER_AREA)[None])
+    # DETR misses people in a picture that is enlarged far, or in blocks.
+    side = int(np.clip(1.5 * size.max(), _LONG_SIDE // 2, _LONG_SIDE))
+    method = cv2.INTER_AREA if side < size.max() else cv2.INTER_CUBIC
+    shown = cv2.resize(
+        picture[::step, ::step], np.maximum(size * side // size.max(), 32).tolist(), interpolation=method
+    )
+    chance, boxes = _network()(shown[None])
     chance, centres, sides = chance[chance > threshold], *np.split(boxes[chance > threshold].astype(float), 2, axis=1)
     boxes = np.hstack([(centres - sides / 2) * size - 0.5, sides * size])
     prominence = chance * np.hypot(*boxes[:, 2:].T) * (1 - 0.8 * np.hypot(*(centres - 0.5).T))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from ..errors import InputError
 from ..io.files import PathLike, atomic
@@ -19,7 +19,7 @@ def save_model(path: PathLike, kind: str, module: Any, training: dict[str, Any] 
     header = {"format": FORMAT, "kind": kind, "config": module.config, "training": training}
     weights = {name: tensor.cpu().contiguous().numpy() for name, tensor in module.state_dict().items()}
     with atomic(path) as scratch:
-        save_file(weights, scratch, {"jumpkp": json.dumps(header)})
+        scratch.write_bytes(save(weights, {"jumpkp": json.dumps(header)}))
     return Path(path)
 
 

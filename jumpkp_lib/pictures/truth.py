@@ -121,7 +121,7 @@ def best_example(samples: list[Sample], kind: str) -> tuple[Sample, str]:
         made = np.isfinite(figure.points(Queries.grid()).xy).mean() * np.isfinite(edges).mean()
         width = np.nan_to_num(np.linalg.norm(edges[:, 1] - edges[:, 0], axis=-1)).mean() / body_size(figure.joints)
         typical = np.exp(-2 * abs(np.log(width / HALF_WIDTHS[code] + 1e-9)))
-        shown = abs(np.sin(np.angle(d[code + 1] / d[code - 1]))) ** 0.5 if code in BENDS else abs(d[code])
+        shown = abs(np.sin(np.angle(d[code + 1] * d[code - 1].conj()))) ** 0.5 if code in BENDS else abs(d[code])
         return float(np.nan_to_num(made**6 * typical * shown))
 
     parts = [kind] if kind.startswith(("head", "torso")) else [f"left_{kind}", f"right_{kind}"]

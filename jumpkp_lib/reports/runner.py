@@ -99,6 +99,8 @@ def run_notebooks(
     if data and not data.exists():
         raise InputError(f"{data}: no such file or folder")
     known = sorted({name for defaults in notebooks.values() for name in defaults})
+    if data and "data" not in known:
+        raise InputError("none of these notebooks takes --data; 06 takes a video as -p clip FILE")
     values = {"profile": profile, "data": str(data or ""), "out": str(out)}
     values |= {known[index_of(name, known, "parameter")]: text for name, text in given.items()}
     runs = {

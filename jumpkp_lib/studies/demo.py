@@ -67,9 +67,9 @@ def describe(samples: Sequence[Sample], data: PathLike | None) -> str:
     if not data:
         return DEMONSTRATION
     derived = np.any([sample.model_labelled for sample in samples], axis=0).sum()
-    supplied = any(sample.mask and not sample.mask.generated for sample in samples)
+    supplied = any((mask := s.mask) and not (mask.generated or mask.model_labelled) for s in samples)
     masks = "came with the data set" if supplied else "are model-labelled"
-    return f"{len(samples)} photos. {derived} of the 20 joints are model-labelled; part masks {masks}."
+    return f"Photos used: {len(samples)}. {derived} of the 20 joints are model-labelled; part masks {masks}."
 
 
 def with_masks(samples: Sequence[Sample]) -> list[Sample]:

@@ -44,7 +44,12 @@ def evaluate(model: Model, samples: Sequence[Sample]) -> tuple[Errors, Errors]:
         sections = np.pad(default_model().median_widths(joints), [(0, 0)] * 3 + [(0, 1)], constant_values=1)
         baseline.append(np.column_stack(Surface(joints, sections).points(_queries(default_model()))))
     figures = [sample.figure() for sample in samples]
-    return Errors.measure(figures, queries, answers), Errors.measure(figures, _queries(default_model()), baseline)
+    errors = Errors.measure(figures, queries, answers), Errors.measure(figures, _queries(default_model()), baseline)
+    # Beside limb joints that people labelled, one that the trunk filled in is no truth to score against.
+    filled = np.array([sample.model_labelled[LIMB_JOINTS] for sample in samples])
+    for one in errors:
+        one.miss[:, LIMB_JOINTS] = np.where(filled & ~filled.all(), np.nan, one.miss[:, LIMB_JOINTS])
+    return errors
 
 
 def summary(errors: dict[str, Errors], seed: int = 0) -> pd.DataFrame:
@@ -70,6 +75,21 @@ def with_intervals(scores: pd.DataFrame) -> pd.DataFrame:
 
     cells = scores.apply(cell, axis=1).unstack("measure")
     return cells[scores.index.unique("measure")].fillna("")
+
+
+def verdict(scores: pd.DataFrame) -> str:
+    """A `summary` of "model" and "median widths" in a sentence."""
+    value = scores["value"].to_dict()
+    if ("limbs and torso", "model", "PCT") not in value:
+        return "No photo has a usable mask, so only the joints were scored."
+    model, baseline = (
+        [value["limbs and torso", name, measure] for measure in ("PCK@0.1", "PCT")]
+        for name in ("model", "median widths")
+    )
+    return (
+        f"On limbs and torso the model reaches PCK@0.1 {model[0]:.1f} and strict PCT {model[1]:.1f}; "
+        f"median widths reach {baseline[0]:.1f} and {baseline[1]:.1f}."
+    )
 
 
 def precision_gap(model: Model, samples: Sequence[Sample]) -> pd.DataFrame:

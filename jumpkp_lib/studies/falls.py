@@ -16,6 +16,9 @@ from ..io.files import cached_array, content_key
 from ..io.user_files import PHASES
 from ..metrics.clips import average_precision, direction_errors
 from ..metrics.points import distances, pck
+from ..models.default import default_model
+from ..models.runtime import full_precision, precision
+from ..models.trunk import aligned_crop
 from ..skeletons import BODY
 from ..tracking.candidates import ROTATIONS, Candidates
 from ..tracking.detectors import Detector, detect_rotations
@@ -133,6 +136,24 @@ def grid_search(trials: Sequence[Trial]) -> pd.DataFrame:
         scores = [pck(np.concatenate(half), 0.2) if half else np.nan for half in (misses[::2], misses[1::2])]
         rows.append(settings | {"tuning clips": scores[0], "held-out clips": scores[1]})
     return pd.DataFrame(rows).sort_values("tuning clips", ascending=False, kind="stable", ignore_index=True)
+
+
+def precision_gap(clips: Sequence[LabelledClip]) -> pd.DataFrame:
+    """PCK of one upright pass a frame: as this processor computes it, in 32-bit floats, and the difference.
+
+    Whole tracks would not show it, since one close decision on the sides moves a whole clip's score.
+    """
+    misses = []
+    for clip in tqdm(clips, "precision", leave=False):
+        for picture, joints in zip(clip.pictures(), clip.skeleton.convert(clip.labels, BODY), strict=False):
+            if np.isfinite(torso := torso_length(joints)):
+                usual = default_model().look(picture, crop := aligned_crop(joints))
+                with full_precision():
+                    full = default_model().look(picture, crop)
+                misses.append([distances(joints, one.joints[:, :2], torso) for one in (usual, full)])
+    rows = {f"PCK@{t}": [pck(one, t) for one in np.stack(misses, 1)] for t in (0.2, 0.1)}
+    table = pd.DataFrame.from_dict(rows, "index", columns=[f"as run ({precision()})", "fp32"])
+    return table.assign(difference=table.iloc[:, 0] - table["fp32"]).rename_axis(f"{len(misses)} frames")
 
 
 def limb_directions(trials: Sequence[Trial]) -> pd.DataFrame:

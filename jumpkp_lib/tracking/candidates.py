@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
+from ..errors import InputError, plain_name
 from ..io.files import PathLike
 from ..io.tables import read_table, write_table
 from ..skeletons import Skeleton
@@ -52,7 +52,9 @@ def read_candidates(path: PathLike) -> Candidates:
     if not len(table):
         raise InputError(f"{path}: there is no candidate under the header")
     frames = table.numbers("frame", whole=True)[:, 0]
-    points, names = pd.factorize(np.array(table.text("point")))
+    spelling, typed = pd.factorize(np.array(table.text("point")))
+    same = pd.factorize(np.array([plain_name(name) for name in typed]))[0]
+    points, names = same[spelling], typed[np.unique(same, return_index=True)[1]]
     rotations, rotation = np.unique(table.numbers("rotation")[:, 0] % 360, return_inverse=True)
     rows = table.numbers("x", "y", "confidence", blanks=True)
     table.refuse(names[points] == "", "the point has no name")

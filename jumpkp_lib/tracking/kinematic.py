@@ -30,7 +30,10 @@ def refine_kinematic(
     if k < 1 or not all(0 <= gain <= 1 for gain in (alpha, beta, gamma)):
         raise InputError("k must be at least 1, and alpha, beta and gamma must lie between 0 and 1")
     times, points = candidates.times, len(candidates.skeleton)
-    longest = (coast + 0.01) * (np.median(np.diff(times)) if len(times) > 1 else 1.0)
+    # Where only every tenth frame was looked at, an interval is ten frames.
+    gaps = np.diff(np.flatnonzero(np.isfinite(candidates.values[..., 0]).any((1, 2))))
+    stride = np.gcd.reduce(gaps) if len(gaps) > 1 else 1
+    longest = (coast + 0.01) * stride * (np.median(np.diff(times)) if len(times) > 1 else 1.0)
     values, predicted = np.full((len(times), points, 3), np.nan), np.zeros((len(times), points), bool)
     position, velocity, acceleration = np.full((points, 2), np.nan), np.zeros((points, 2)), np.zeros((points, 2))
     measured_at = np.full((points, 1), times[0])

@@ -89,7 +89,7 @@ class Tracker:
         seen = self._follow(time, picture) if state.frame_at - state.seen_at <= PATIENCE else []
         # The longer nobody is there, the less often the whole frame is searched.
         pause = np.clip((time - max(state.sure_at, 0)) / 4, SEARCH_EVERY, 1.0)
-        if (not seen or seen[0].score < WEAK) and time - state.searched_at >= pause:
+        if (not seen or (seen[0].score < WEAK and state.credit > 0)) and time - state.searched_at >= pause:
             state.searched_at, found = time, self._search(time, picture, None if state.evidence else self.choice)
             if found and (not seen or found[0].score > DOUBT):
                 state.seen_at, seen = -np.inf, found

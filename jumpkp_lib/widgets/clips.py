@@ -4,6 +4,7 @@ import cv2
 import ipywidgets as w
 import numpy as np
 
+from ..errors import InputError
 from ..geometry.crop import Crop
 from ..models.people import find_people
 from ..pictures.falls import candidates_picture
@@ -25,6 +26,11 @@ class Marker(Panel):
     bar: list[float]
 
     def __init__(self, picture: np.ndarray, **marks: list[float]) -> None:
+        for name in ("known_length", "bar"):
+            if len(marks.get(name) or ()) not in (0, 4):
+                raise InputError(f"{name} takes four numbers: x1, y1, x2, y2")
+        if len(marks.get("athlete") or ()) not in (0, 2, 4):
+            raise InputError("athlete takes a point x, y or a box x, y, width, height")
         height, width = picture.shape[:2]
         size = np.rint(np.array([width, height]) * 640 / max(width, height)).astype(int).tolist()
         self._crop = Crop(np.array([width - 1, height - 1]) / 2, width, size=(size[0], size[1]))
