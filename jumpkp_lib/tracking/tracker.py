@@ -27,8 +27,8 @@ PATIENCE, SEARCH_EVERY = 0.35, 0.15
 STRANGER = 22.0
 #: Seconds for which the athlete's path is carried on without a sighting.
 _HORIZON = 0.2
-#: Crop widths a second that an athlete can cross.
-_FASTEST = 4.0
+#: Crop widths a second by which an athlete can stray from their path.
+_FASTEST = 2.0
 _FAN = (60, -60, 180, 120, -120)
 #: The parts whose colours tell people apart, in pairs that are dressed alike.
 _WORN = np.vstack([(HEAD, HEAD), (TORSO, TORSO), SEGMENTS.reshape(2, -1).T])
@@ -41,7 +41,7 @@ class State:
     #: The upright crop's x, y, log width and rotation, and their rates a second.
     pose: np.ndarray = field(default_factory=lambda: np.full(4, np.nan))
     rate: np.ndarray = field(default_factory=lambda: np.zeros(4))
-    #: The pose at the last sighting beyond doubt. A doubted track may have drifted, so reach is judged from here.
+    #: The pose at the last sighting beyond doubt. A doubted track may have drifted, so reach is judged from here too.
     sure_pose: np.ndarray = field(default_factory=lambda: np.full(4, np.nan))
     sure_at: float = -np.inf
     #: The athlete's colours, and the sum of the squared scores that they rest on.
@@ -151,12 +151,15 @@ class Tracker:
         state, found = self.state, []
         boxes = find_people(picture)[:6] if state.evidence else candidate_boxes(picture, choice)
         width = np.exp(state.sure_pose[2])
+        path = np.array([state.sure_pose, state.pose + state.rate * min(time - state.seen_at, 1.0)])[:, :2]
         # Short of a cut, the athlete does not come back as a speck.
         for box in boxes[~(boxes[:, 2:].max(1) < 0.25 * width)]:
-            away = np.linalg.norm(box[:2] + box[2:] / 2 - state.sure_pose[:2]) / width
+            away = np.linalg.norm(box[:2] + box[2:] / 2 - path, axis=1).min() / width
             if away > 0.3 + _FASTEST * (time - state.sure_at):
-                if (other := self.model.look(picture, box_crop(box))).score > DOUBT:
-                    state.others = np.concatenate([state.others[-7:], _colours(picture, other.joints)[None]])
+                other = self.model.look(picture, box_crop(box))
+                # In the very same colours, it may be the athlete after a jerk of the camera.
+                if other.score > DOUBT and self._unlike(colours := _colours(picture, other.joints)) > STRANGER / 4:
+                    state.others = np.concatenate([state.others[-7:], colours[None]])
                 continue
             best = self.model.stand_upright(picture, box)[0]
             if best.score <= LOST and choice is None:
