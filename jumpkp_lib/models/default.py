@@ -21,7 +21,7 @@ from .trunk import CUES, MAPS, aligned_crop, box_crop, cleaned, run_trunk
 
 WEIGHTS = Path(__file__).parents[1] / "weights" / "default.safetensors"
 #: Scores that mean "nobody here" and "somebody here". Between them, the person detector decides.
-ABSENT, PRESENT = 0.15, 0.6
+ABSENT, PRESENT = 0.25, 0.6
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,9 @@ from .interface import Athlete, Model
 from .people import box_at, find_people
 from .stored import fill, read_model
 
+#: Pixels under which a figure shows no limbs. It counts only if the user points at it.
+SMALLEST = 40
+
 
 def load_model(path: PathLike | None = None) -> Model:
     """The shipped model, a ``.safetensors`` file that jumpkp trained, or one of the authors' checkpoints."""
@@ -36,7 +39,7 @@ def candidate_boxes(picture: np.ndarray, choice: ArrayLike | None = None) -> np.
     if choice is None:
         boxes = find_people(picture)[:4]
         # If the prominent people cannot be made out, a figure in the distance is not the athlete instead.
-        return boxes[boxes[:, 2:].max(1) >= 0.4 * boxes[:1, 2:].max(initial=0)]
+        return boxes[boxes[:, 2:].max(1) >= max(SMALLEST, 0.4 * boxes[:1, 2:].max(initial=0))]
     choice, size = np.asarray(choice, float), np.array(picture.shape[1::-1])
     if choice.shape == (2,):
         if (box := box_at(find_people(picture, 0.1), choice)) is None:

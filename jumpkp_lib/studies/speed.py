@@ -1,5 +1,6 @@
 """Timings: medians after warm-up, with a peer's turn right after ours on the same input."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,7 @@ from tqdm.auto import tqdm
 from ..data.jump_broadcast import read_jump_broadcast, write_jump_broadcast
 from ..data.sample import Sample
 from ..data.staged import stage_fall
+from ..errors import InputError
 from ..geometry.figure import Figure
 from ..io.assets import sample_clip
 from ..io.files import PathLike
@@ -162,7 +164,11 @@ def video_rates(frames: int, mediapipe: PathLike | None, repeats: int = 3) -> pd
         }
         if mediapipe:
             command = [str(mediapipe), "-c", _MEDIAPIPE, str(path), str(repeats)]
-            theirs = float(subprocess.run(command, check=True, capture_output=True).stdout)
+            # A notebook's kernel names a matplotlib backend that another environment lacks.
+            run = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"MPLBACKEND": "agg"})
+            if run.returncode:
+                raise InputError(f"{mediapipe} cannot run MediaPipe: {run.stderr.strip().rpartition(chr(10))[2]}")
+            theirs = float(run.stdout)
             times["MediaPipe heavy, joints"] = theirs, theirs
     return frames / pd.DataFrame.from_dict(times, "index", columns=["frames a second", "in fp32"])
 
