@@ -148,7 +148,7 @@ def _parser() -> argparse.ArgumentParser:
     add("data", nargs="+", type=Path, metavar="DATA")
     add("--out", required=True, type=Path, metavar="FILE.safetensors")
     add("--model", default="default", help="'default', or a row of the paper's tables such as 'V-A 2 1'")
-    add("--backbone", choices=("hrnet", "patches", "trunk"), default="hrnet", help="for the paper's model")
+    add("--backbone", choices=("hrnet", "patches", "trunk"), help="for the paper's model (default: hrnet)")
     add("--steps", type=_count, help="default: the shipped head's, or the paper's")
     add("--batch", type=_count, default=32)
     add("--masks", type=int, metavar="N", help="make at most N masks for each data set (default: all, if it has none)")

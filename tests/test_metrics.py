@@ -78,6 +78,7 @@ def test_perfect_answers_score_100_on_every_part_and_guesses_little():
 def test_intervals_resample_photos_not_points():
     values = np.repeat([[0.0], [1.0]], 50, axis=0).repeat(1000, axis=1)
     assert_allclose(pooled(values), (0.5, 0.5 - 1.96 * 0.05, 0.5 + 1.96 * 0.05), atol=0.015)
+    assert_allclose(pooled(np.array([[0.0, 1.0], [np.nan, np.nan]])), (0.5, np.nan, np.nan))
 
 
 def test_average_precision_on_paper():

@@ -53,6 +53,14 @@ def test_an_interrupted_run_resumes_to_the_same_weights(samples):
     assert all(torch.equal(weights[name], straight[name]) for name in straight)
 
 
+def test_train_refuses_to_replace_a_model_or_to_ignore_a_backbone(tmp_path, capsys):
+    (kept := tmp_path / "mine.safetensors").write_bytes(b"hours of work")
+    assert main(["train", str(tmp_path), "--out", str(kept)]) == 1
+    assert "would be overwritten" in capsys.readouterr().err and kept.read_bytes() == b"hours of work"
+    assert main(["train", str(tmp_path), "--backbone", "patches", "--out", str(tmp_path / "new.safetensors")]) == 1
+    assert "its own trunk" in capsys.readouterr().err
+
+
 def test_two_processes_match_one_on_the_joined_batch(samples, tmp_path, monkeypatch):
     monkeypatch.setenv("JUMPKP_PRECISION", "fp32")
     data = write_jump_broadcast(samples, tmp_path / "data")

@@ -96,11 +96,11 @@ class Errors:
 
 
 def pooled(values: np.ndarray, seed: int = 0, draws: int = 1000) -> tuple[float, float, float]:
-    """The mean of (photos, points) values, ignoring NaN, and its 95% interval from resampling whole photos."""
+    """The mean of (photos, points) values, ignoring NaN, and its 95% interval from resampling two or more photos."""
     counts = (~np.isnan(values)).sum(1)
     sums, counts = np.nansum(values, axis=1, dtype=float)[counts > 0], counts[counts > 0]
-    if not len(counts):
-        return np.nan, np.nan, np.nan
+    if len(counts) < 2:
+        return sums[0] / counts[0] if len(counts) else np.nan, np.nan, np.nan
     picks = np.random.default_rng(seed).integers(len(counts), size=(draws, len(counts)))
     low, high = np.quantile(sums[picks].sum(1) / counts[picks].sum(1), [0.025, 0.975])
     return sums.sum() / counts.sum(), low, high

@@ -107,6 +107,7 @@ def run_notebooks(
         nb: {name: _typed(name, text, own[name]) for name, text in values.items() if name in own}
         for nb, own in notebooks.items()
     }
+    out.mkdir(parents=True, exist_ok=True)
     failures = []
     for notebook, parameters in runs.items():
         start = time.monotonic()

@@ -62,7 +62,7 @@ def summary(errors: dict[str, Errors], seed: int = 0) -> pd.DataFrame:
             "limbs and torso": np.isin(part, _LIMBS_AND_TORSO),
             "all points": part >= 0,
         }
-        tables |= {(group, name): one.on(chosen).scores(seed).dropna() for group, chosen in groups.items()}
+        tables |= {(group, name): one.on(chosen).scores(seed).dropna(how="all") for group, chosen in groups.items()}
     return pd.concat(tables, names=["points", "model"]).sort_index(level="points", sort_remaining=False, kind="stable")
 
 
@@ -71,7 +71,7 @@ def with_intervals(scores: pd.DataFrame) -> pd.DataFrame:
 
     def cell(row: pd.Series) -> str:
         digits = 2 if row.name[-1] == "mean thickness error" else 1
-        return "{:.{n}f} ({:.{n}f} to {:.{n}f})".format(*row, n=digits)
+        return ("{:.{n}f}" if row.hasnans else "{:.{n}f} ({:.{n}f} to {:.{n}f})").format(*row, n=digits)
 
     cells = scores.apply(cell, axis=1).unstack("measure")
     return cells[scores.index.unique("measure")].fillna("")

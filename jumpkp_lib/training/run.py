@@ -55,7 +55,7 @@ def train(
     data: Sequence[PathLike],
     out: PathLike,
     model: str = "default",
-    backbone: str = "hrnet",
+    backbone: str | None = None,
     steps: int | None = None,
     batch: int = 32,
     masks: int | None = None,
@@ -68,11 +68,14 @@ def train(
     schedule = schedule_of(model)
     if Path(out).suffix != ".safetensors":
         raise InputError(f"{out}: a model file's name must end in .safetensors")
-    if start and Path(start).resolve() == Path(out).resolve():
-        raise InputError(f"{out} is the starting point and would be overwritten")
+    if Path(out).exists():
+        raise InputError(f"{out} exists and would be overwritten; choose another name or delete it")
+    if backbone and model == "default":
+        raise InputError("the default model has its own trunk; a backbone goes with a model such as 'V-A 2 1'")
     sets = [subset(read_dataset(path), "train") for path in data]
     if problems := [problem for samples in sets for problem in check(samples)]:
         raise InputError("\n".join(problems))
     samples = [sample for one in sets for sample in prepare(one, reviews=reviews, masks=masks)]
     schedule = replace(schedule, steps=steps or schedule.steps, batch=batch, seed=seed)
-    return train_model(samples, out, model, schedule, backbone, start, photos_in(backgrounds) if backgrounds else ())
+    empty = photos_in(backgrounds) if backgrounds else ()
+    return train_model(samples, out, model, schedule, backbone or "hrnet", start, empty)
