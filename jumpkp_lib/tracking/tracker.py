@@ -6,13 +6,13 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..body import HEAD, SEGMENTS, TORSO, axes
 from ..geometry.crop import Crop
 from ..geometry.surface import Surface
 from ..models.default import DefaultModel, Sighting
 from ..models.loading import candidate_boxes
 from ..models.people import find_people
 from ..models.trunk import box_crop
+from .colours import COLOURS, colours_of, difference
 
 #: Merits above which one pass is enough; and under which the second is cleaned, other rotations are tried,
 #: and the frame is left empty.
@@ -25,13 +25,13 @@ BUDGET, CREDIT = 2.3, (-16.0, 150.0)
 PATIENCE, SEARCH_EVERY = 0.35, 0.15
 #: The colour difference (CIE Lab) beyond which a person is somebody else.
 STRANGER = 22.0
+#: Seconds over which suspect colours come to be usual, as after a step into the shade.
+_HABIT = 3.0
 #: Seconds for which the athlete's path is carried on without a sighting.
 _HORIZON = 0.2
 #: Crop widths a second by which an athlete can stray from their path.
 _FASTEST = 2.0
 _FAN = (60, -60, 180, 120, -120)
-#: The parts whose colours tell people apart, in pairs that are dressed alike.
-_WORN = np.vstack([(HEAD, HEAD), (TORSO, TORSO), SEGMENTS.reshape(2, -1).T])
 
 
 @dataclass
@@ -45,9 +45,15 @@ class State:
     sure_pose: np.ndarray = field(default_factory=lambda: np.full(4, np.nan))
     sure_at: float = -np.inf
     #: The athlete's colours, and the sum of the squared scores that they rest on.
-    colours: np.ndarray = field(default_factory=lambda: np.zeros((len(_WORN), 3)))
+    colours: np.ndarray = field(default_factory=lambda: np.zeros(COLOURS))
     evidence: float = 0.0
-    others: np.ndarray = field(default_factory=lambda: np.zeros((0, len(_WORN), 3)))
+    #: How much a sighting usually differs from those colours. Far more is suspect: somebody may have crossed the path.
+    usual: float = 3.0
+    #: The pose at the last sighting that was not suspect, and the steady rate of its centre until then.
+    own_pose: np.ndarray = field(default_factory=lambda: np.full(4, np.nan))
+    own_rate: np.ndarray = field(default_factory=lambda: np.zeros(4))
+    own_at: float = -np.inf
+    others: np.ndarray = field(default_factory=lambda: np.zeros((0, *COLOURS)))
     thumbnail: np.ndarray = field(default_factory=lambda: np.zeros(0))
     seen_at: float = -np.inf
     frame_at: float = 0.0
@@ -55,18 +61,8 @@ class State:
     credit: float = 0.0
 
 
-def _colours(picture: np.ndarray, joints: np.ndarray) -> np.ndarray:
-    """The median Lab colour along each kind of part."""
-    ends = axes(joints[:, :2])[_WORN.ravel()]
-    spots = ends[:, :1] + np.linspace(0.15, 0.95, 7)[:, None] * (ends[:, 1:] - ends[:, :1])
-    x, y = np.moveaxis(np.clip(spots, 0, np.array(picture.shape[1::-1]) - 1).astype(int), -1, 0)
-    lab = cv2.cvtColor(picture[y, x].astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
-    return np.median(lab.reshape(len(_WORN), -1, 3), axis=1)
-
-
-def _difference(colours: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Lightness counts less than hue, since it changes with the light."""
-    return np.linalg.norm((colours - known) * (0.6, 1, 1), axis=-1).mean(-1)
+def _crop(pose: np.ndarray) -> Crop:
+    return Crop(pose[:2], float(np.exp(pose[2])), float(pose[3]))
 
 
 def _pose(crop: Crop) -> np.ndarray:
@@ -87,17 +83,16 @@ class Tracker:
             # The gap keeps smoothing and speeds from running across the cut.
             return Surface.nobody(self.outlines)
         seen = self._follow(time, picture) if state.frame_at - state.seen_at <= PATIENCE else []
-        # The longer nobody is there, the less often the whole frame is searched.
-        pause = np.clip((time - max(state.sure_at, 0)) / 4, SEARCH_EVERY, 1.0)
-        if (not seen or (seen[0].score < WEAK and state.credit > 0)) and time - state.searched_at >= pause:
-            state.searched_at, found = time, self._search(time, picture, None if state.evidence else self.choice)
-            if found and (not seen or found[0].score > DOUBT):
-                state.seen_at, seen = -np.inf, found
+        found = self._search_if_due(time, picture, seen)
+        if found and (not seen or found[0].score > DOUBT):
+            state.seen_at, seen = -np.inf, found
         state.credit = float(np.clip(state.credit + BUDGET - (self.model.passes - passes), *CREDIT))
         state.frame_at = time
         if not seen:
             return Surface.nobody(self.outlines)
-        self._remember(time, picture, seen[0])
+        self._remember_path(time, seen[0])
+        self._remember_colours(time, colours_of(picture, seen[0].joints), seen[0].score ** 2)
+        state.seen_at = time
         return self.model.body([seen[0], *(replace(other, maps=()) for other in seen[1:])], picture.shape)
 
     def _is_cut(self, picture: np.ndarray) -> bool:
@@ -113,20 +108,22 @@ class Tracker:
 
     def _unlike(self, colours: np.ndarray) -> float:
         """How much colours differ from the athlete's, as far as those are known."""
-        return float(_difference(colours, self.state.colours)) * min(self.state.evidence, 1.0)
+        return float(difference(colours, self.state.colours)) * min(self.state.evidence, 1.0)
+
+    def _suspect(self, colours: np.ndarray) -> bool:
+        return self._unlike(colours) > 1.5 * self.state.usual + 3
 
     def _follow(self, time: float, picture: np.ndarray) -> list[Sighting]:
         """The passes that agree with the athlete's path and colours, the best first."""
         state = self.state
-        x, y, log_width, rotation = state.pose + state.rate * min(time - state.seen_at, _HORIZON)
-        expected = Crop(np.array([x, y]), float(np.exp(log_width)), float(rotation))
+        expected = _crop(state.pose + state.rate * min(time - state.seen_at, _HORIZON))
         ranked: list[tuple[float, Sighting]] = []
 
         def look(crop: Crop, clean: bool = False) -> float:
             sighting = self.model.look(picture, crop, self.outlines, clean)
             jump = np.linalg.norm(sighting.upright.centre - expected.centre) / expected.width
             growth = abs(np.log(sighting.upright.width / expected.width))
-            unlike = self._unlike(_colours(picture, sighting.joints))
+            unlike = self._unlike(colours_of(picture, sighting.joints))
             excess = [(jump - 0.08) / 0.2, (growth - 0.2) / 0.6, unlike / STRANGER - 0.8]
             ranked.append((sighting.score * float(np.exp(-(np.maximum(excess, 0).sum() ** 2))), sighting))
             ranked.sort(key=lambda pair: -pair[0])
@@ -135,6 +132,10 @@ class Tracker:
         best = look(expected)
         if best < SURE:
             best = look(replace(ranked[0][1].upright if best > DOUBT else expected, mirrored=True), clean=best < CLEAN)
+        if self._suspect(colours_of(picture, ranked[0][1].joints)) and (
+            own := self._on_own_path(time, picture, expected)
+        ):
+            return [own]
         if best < DOUBT and state.credit > -2:
             for turn in _FAN:
                 if look(replace(expected, rotation=expected.rotation + turn), clean=True) > DOUBT + 0.15:
@@ -143,41 +144,67 @@ class Tracker:
         enough = LOST if time - state.sure_at <= PATIENCE else WEAK
         return [sighting for merit, sighting in ranked if merit > 0.7 * best] if best > enough else []
 
-    def _search(self, time: float, picture: np.ndarray, choice: ArrayLike | None) -> list[Sighting]:
-        """Look at the people in the whole frame: for the chosen one at first, later for the athlete's colours.
+    def _on_own_path(self, time: float, picture: np.ndarray, expected: Crop) -> Sighting | None:
+        """The athlete, if they kept going while the track was drawn to somebody else. The track returns to them."""
+        state = self.state
+        ahead = _crop(state.own_pose + state.own_rate * min(time - state.own_at, 1))
+        if time - state.own_at > 1 or np.linalg.norm(ahead.centre - expected.centre) < 0.05 * expected.width:
+            return None
+        own = self.model.look(picture, ahead, self.outlines)
+        if own.score <= DOUBT or self._suspect(colours_of(picture, own.joints)):
+            return None
+        state.pose, state.rate = state.own_pose + state.own_rate * (state.seen_at - state.own_at), state.own_rate
+        return own
 
-        Whoever stands where the athlete cannot have got to is remembered, so as not to be taken for them later.
+    def _search_if_due(self, time: float, picture: np.ndarray, seen: list[Sighting]) -> list[Sighting]:
+        """Search for a lost athlete, or for a better match than a suspect one; the longer in vain, the less often."""
+        state, waited = self.state, time - self.state.searched_at
+        if not seen or (seen[0].score < WEAK and state.credit > 0):
+            if waited >= np.clip((time - max(state.sure_at, 0)) / 4, SEARCH_EVERY, 1.0):
+                return self._search(time, picture, state.sure_pose, state.sure_at, STRANGER)
+        elif min(waited, time - state.own_at) >= max(PATIENCE, state.searched_at - state.own_at):
+            colours = colours_of(picture, seen[0].joints)
+            if self._suspect(colours):
+                limit = min(0.6 * self._unlike(colours), STRANGER)
+                return self._search(time, picture, state.own_pose, state.own_at, limit)
+        return []
+
+    def _search(self, time: float, picture: np.ndarray, pose: np.ndarray, since: float, limit: float) -> list[Sighting]:
+        """Look at the people in the whole frame: for the chosen one at first, later for colours within ``limit``.
+
+        Whoever stands where the athlete cannot have got to from ``pose`` is remembered, so as not to be taken for them.
         """
         state, found = self.state, []
+        state.searched_at, choice = time, None if state.evidence else self.choice
         boxes = find_people(picture)[:6] if state.evidence else candidate_boxes(picture, choice)
-        width = np.exp(state.sure_pose[2])
-        path = np.array([state.sure_pose, state.pose + state.rate * min(time - state.seen_at, 1.0)])[:, :2]
+        width = np.exp(pose[2])
+        path = np.array([pose, state.pose + state.rate * min(time - state.seen_at, 1.0)])[:, :2]
         # Short of a cut, the athlete does not come back as a speck.
         for box in boxes[~(boxes[:, 2:].max(1) < 0.25 * width)]:
             away = np.linalg.norm(box[:2] + box[2:] / 2 - path, axis=1).min() / width
-            if away > 0.3 + _FASTEST * (time - state.sure_at):
+            if away > 0.3 + _FASTEST * (time - since):
                 other = self.model.look(picture, box_crop(box))
                 # In the very same colours, it may be the athlete after a jerk of the camera.
-                if other.score > DOUBT and self._unlike(colours := _colours(picture, other.joints)) > STRANGER / 4:
+                if other.score > DOUBT and self._unlike(colours := colours_of(picture, other.joints)) > STRANGER / 4:
                     state.others = np.concatenate([state.others[-7:], colours[None]])
                 continue
             best = self.model.stand_upright(picture, box)[0]
             if best.score <= LOST and choice is None:
                 continue
-            colours = _colours(picture, best.joints)
+            colours = colours_of(picture, best.joints)
             unlike = self._unlike(colours)
-            if unlike < _difference(colours, state.others).min(initial=np.inf):
+            if unlike < difference(colours, state.others).min(initial=np.inf):
                 found.append((unlike, best))
-                if unlike < STRANGER / 2:
+                if unlike < limit / 2:
                     break
         unlike, athlete = min(found, key=lambda pair: pair[0], default=(np.inf, None))
-        if athlete is None or unlike > STRANGER:
+        if athlete is None or unlike > limit:
             return []
         seen = [self.model.look(picture, replace(athlete.upright, mirrored=m), self.outlines, m) for m in (False, True)]
         seen.sort(key=lambda sighting: -sighting.score)
         return seen if seen[0].score > LOST else []
 
-    def _remember(self, time: float, picture: np.ndarray, sighting: Sighting) -> None:
+    def _remember_path(self, time: float, sighting: Sighting) -> None:
         """An alpha-beta filter on the crop, which trusts a sighting by its score."""
         state, measured = self.state, _pose(sighting.upright)
         trust = float(np.clip(1.6 * sighting.score, 0.3, 1))
@@ -193,7 +220,16 @@ class Tracker:
             state.rate = 0.95 * state.rate + trust * np.array([0.4, 0.4, 0.0, 0.3]) * residual / max(dt, 0.02)
         if sighting.score > DOUBT or np.isinf(state.seen_at):
             state.sure_pose, state.sure_at = state.pose, time
-        weight = sighting.score**2
-        state.evidence = min(state.evidence + weight, 10.0)
-        state.colours = state.colours + weight / state.evidence * (_colours(picture, sighting.joints) - state.colours)
-        state.seen_at = time
+
+    def _remember_colours(self, time: float, colours: np.ndarray, weight: float) -> None:
+        """A suspect sighting teaches nothing but, slowly, what is usual. One that a search found starts afresh."""
+        state, afresh = self.state, np.isinf(self.state.seen_at)
+        suspect = self._suspect(colours) and not afresh
+        share = (time - state.seen_at) / _HABIT if suspect else 0.1
+        state.usual += min(share, 1) * weight * (self._unlike(colours) - state.usual)
+        if not suspect:
+            state.evidence = min(state.evidence + weight, 10.0)
+            state.colours = state.colours + weight / state.evidence * (colours - state.colours)
+            gain = 1 if afresh else max(0.15, weight / state.evidence)
+            state.own_rate = state.own_rate + gain * (state.rate * (1, 1, 0, 0) - state.own_rate)
+            state.own_pose, state.own_at = state.pose, time
