@@ -49,7 +49,7 @@ class State:
     evidence: float = 0.0
     #: How much a sighting usually differs from those colours. Far more is suspect: somebody may have crossed the path.
     usual: float = 3.0
-    #: The pose at the last sighting that was not suspect, and the steady rate of its centre until then.
+    #: The pose at the last sighting that was not suspect, and the steady rate of its centre.
     own_pose: np.ndarray = field(default_factory=lambda: np.full(4, np.nan))
     own_rate: np.ndarray = field(default_factory=lambda: np.zeros(4))
     own_at: float = -np.inf
@@ -69,6 +69,12 @@ def _pose(crop: Crop) -> np.ndarray:
     return np.array([*crop.centre, np.log(crop.width), crop.rotation])
 
 
+def _beyond_reach(box: np.ndarray, pose: np.ndarray, heading: np.ndarray, seconds: float) -> bool:
+    """Whether a box is too far from where the athlete was so many seconds ago, and from where they were heading."""
+    away = np.linalg.norm(box[:2] + box[2:] / 2 - np.array([pose, heading])[:, :2], axis=1).min()
+    return bool(away > (0.3 + _FASTEST * seconds) * np.exp(pose[2]))
+
+
 class Tracker:
     """Follows one athlete: the person at ``choice`` (a point or a box) in the first frame, or the most prominent."""
 
@@ -79,7 +85,8 @@ class Tracker:
         """The athlete in the next frame, or `Surface.nobody`."""
         state, passes = self.state, self.model.passes
         if self._is_cut(picture):
-            state.sure_pose, state.seen_at, state.searched_at = np.full(4, np.nan), -np.inf, -np.inf
+            state.sure_pose = state.own_pose = np.full(4, np.nan)
+            state.seen_at = state.searched_at = -np.inf
             # The gap keeps smoothing and speeds from running across the cut.
             return Surface.nobody(self.outlines)
         seen = self._follow(time, picture) if state.frame_at - state.seen_at <= PATIENCE else []
@@ -132,9 +139,8 @@ class Tracker:
         best = look(expected)
         if best < SURE:
             best = look(replace(ranked[0][1].upright if best > DOUBT else expected, mirrored=True), clean=best < CLEAN)
-        if self._suspect(colours_of(picture, ranked[0][1].joints)) and (
-            own := self._on_own_path(time, picture, expected)
-        ):
+        suspect = self._suspect(colours_of(picture, ranked[0][1].joints))
+        if suspect and (own := self._on_own_path(time, picture, expected)):
             return [own]
         if best < DOUBT and state.credit > -2:
             for turn in _FAN:
@@ -177,23 +183,20 @@ class Tracker:
         state, found = self.state, []
         state.searched_at, choice = time, None if state.evidence else self.choice
         boxes = find_people(picture)[:6] if state.evidence else candidate_boxes(picture, choice)
-        width = np.exp(pose[2])
-        path = np.array([pose, state.pose + state.rate * min(time - state.seen_at, 1.0)])[:, :2]
+        heading = state.pose + state.rate * min(time - state.seen_at, 1.0)
         # Short of a cut, the athlete does not come back as a speck.
-        for box in boxes[~(boxes[:, 2:].max(1) < 0.25 * width)]:
-            away = np.linalg.norm(box[:2] + box[2:] / 2 - path, axis=1).min() / width
-            if away > 0.3 + _FASTEST * (time - since):
-                other = self.model.look(picture, box_crop(box))
-                # In the very same colours, it may be the athlete after a jerk of the camera.
-                if other.score > DOUBT and self._unlike(colours := colours_of(picture, other.joints)) > STRANGER / 4:
-                    state.others = np.concatenate([state.others[-7:], colours[None]])
+        for box in boxes[~(boxes[:, 2:].max(1) < 0.25 * np.exp(pose[2]))]:
+            if _beyond_reach(box, pose, heading, time - since):
+                self._remember_other(picture, self.model.look(picture, box_crop(box)))
                 continue
             best = self.model.stand_upright(picture, box)[0]
             if best.score <= LOST and choice is None:
                 continue
             colours = colours_of(picture, best.joints)
             unlike = self._unlike(colours)
-            if unlike < difference(colours, state.others).min(initial=np.inf):
+            if self._suspect(colours) and _beyond_reach(box, state.own_pose, heading, time - state.own_at):
+                self._remember_other(picture, best)
+            elif unlike < difference(colours, state.others).min(initial=np.inf):
                 found.append((unlike, best))
                 if unlike < limit / 2:
                     break
@@ -203,6 +206,11 @@ class Tracker:
         seen = [self.model.look(picture, replace(athlete.upright, mirrored=m), self.outlines, m) for m in (False, True)]
         seen.sort(key=lambda sighting: -sighting.score)
         return seen if seen[0].score > LOST else []
+
+    def _remember_other(self, picture: np.ndarray, other: Sighting) -> None:
+        # In the very same colours, it may be the athlete after a jerk of the camera.
+        if other.score > DOUBT and self._unlike(colours := colours_of(picture, other.joints)) > STRANGER / 4:
+            self.state.others = np.concatenate([self.state.others[-7:], colours[None]])
 
     def _remember_path(self, time: float, sighting: Sighting) -> None:
         """An alpha-beta filter on the crop, which trusts a sighting by its score."""
