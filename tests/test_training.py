@@ -106,10 +106,14 @@ def test_tokenpose_learns_and_fine_tunes_from_its_own_file(samples, tmp_path, ba
 
 
 def test_the_default_head_learns_and_becomes_a_model(samples, tmp_path):
-    history = train_head(
-        samples, tmp_path / "head.safetensors", replace(SHIPPED_SCHEDULE, steps=40, batch=4), 3, [samples[0].mask.path]
-    )
-    assert history["outlines"].dropna().tail(10).mean() < 0.8 * history["outlines"].head(10).mean()
+    def last_losses(rate):
+        schedule = replace(SHIPPED_SCHEDULE, steps=40, batch=4, rate=rate)
+        history = train_head(samples, tmp_path / "head.safetensors", schedule, 3, [samples[0].mask.path])
+        return history["outlines"].dropna().tail(10).mean()
+
+    # Batches differ widely, so the loss is compared with that of a head which stands still, on the same batches.
+    still, learnt = last_losses(0), last_losses(SHIPPED_SCHEDULE.rate)
+    assert learnt < 0.8 * still
     assert load_model(tmp_path / "head.safetensors").header["training"]["photos"] == 2
 
 
@@ -127,7 +131,8 @@ class Line(torch.nn.Linear):
         return {"loss": (super().forward(batch["x"]) - 1).square().mean()}
 
 
-def test_files_of_format_1_open(frames):
+def test_files_of_format_1_open(frames, monkeypatch):
+    monkeypatch.setenv("JUMPKP_PRECISION", "fp32")  # One step gains less than bf16 resolves.
     assert read_reviews(STORED / "reviews_1.json") == {"a" * 32: True, "b" * 32: False}
     track = Track.load(STORED / "track_1.npz")
     assert track.times.tolist() == [0, 0.01] and track.points(Queries.on("torso", 1, 0)).xy[1, 0].tolist() == [10, 20]
