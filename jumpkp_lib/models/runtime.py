@@ -61,7 +61,12 @@ class Network:
         """The outputs, which are valid until the next call."""
         kind = "bf16" if self._large and precision() == "bf16" else "f32"
         if kind not in self._requests:
-            settings = {"INFERENCE_PRECISION_HINT": kind, "ENABLE_CPU_PINNING": False}
+            # OpenVINO keeps kernels for each size of picture, and by default a gigabyte of them for a mixed folder.
+            settings = {
+                "INFERENCE_PRECISION_HINT": kind,
+                "ENABLE_CPU_PINNING": False,
+                "CPU_RUNTIME_CACHE_CAPACITY": 200,
+            }
             self._requests[kind] = ov.Core().compile_model(self._path, "CPU", settings).create_infer_request()
         return self._requests[kind].infer(inputs, share_inputs=True, share_outputs=True).to_tuple()
 
