@@ -16,7 +16,7 @@ from .colours import COLOURS, colours_of, difference
 
 #: Merits above which one pass is enough; and under which the second is cleaned, other rotations are tried,
 #: and the frame is left empty.
-SURE, CLEAN, DOUBT, LOST = 0.85, 0.7, 0.55, 0.12
+SURE, CLEAN, DOUBT, LOST = 0.75, 0.7, 0.55, 0.12
 #: The merit under which the whole frame is searched too. After `PATIENCE` in doubt, such a frame is left empty.
 WEAK = 0.3
 #: Passes that each frame adds to the tracker's credit, and the most that it may owe and save.
