@@ -179,6 +179,14 @@ def test_a_header_that_overstates_the_frame_count(tmp_path):
     assert Clip(path).expected_frames == 10**6 and [number(frame.picture) for frame in Clip(path)] == list(range(10))
 
 
+def test_a_tag_that_is_not_utf8_does_no_harm(tmp_path):
+    path = write_video(tmp_path / "a.mp4", [(0, CARD)])
+    data = path.read_bytes()
+    assert b"Lavf" in data
+    path.write_bytes(data.replace(b"Lavf", b"caf\xe9"))
+    assert same(Clip(path).picture(), CARD)
+
+
 def test_a_truncated_clip_gives_its_frames_and_says_so(tmp_path):
     noise = np.random.default_rng(0).integers(0, 255, (30, 64, 96, 3), np.uint8)
     path = write_video(tmp_path / "a.mp4", ((i / 30, picture) for i, picture in enumerate(noise)))

@@ -87,4 +87,4 @@ def draw_figure(joints: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """The part mask of a body of typical build on these joints."""
     rows, columns = np.indices(shape).reshape(2, -1)
     distance, radius = _distances(np.column_stack([columns, rows]), joints)
-    return divide((distance < radius).any(1).reshape(shape), joints, np.zeros(len(joints), bool))
+    return divide(np.reshape((distance < radius).any(1), shape), joints, np.zeros(len(joints), bool))

@@ -69,7 +69,7 @@ def read_boxes(path: PathLike) -> dict[tuple[str, ...], np.ndarray]:
     table = read_table(path, ("source", "x", "y", "width", "height"))
     boxes, keys = table.numbers("x", "y", "width", "height"), [source_key(name) for name in table.text("source")]
     table.refuse(np.array([not key for key in keys]), "the box has no source")
-    table.refuse((boxes[:, 2:] <= 0).any(1), "width and height must be above 0")
+    table.refuse(boxes[:, 2:].min(1) <= 0, "width and height must be above 0")
     table.refuse_repeats("source", keys)
     return dict(zip(keys, boxes, strict=True))
 

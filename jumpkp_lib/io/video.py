@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import av
+import av.filter
 import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
@@ -35,6 +36,8 @@ MAX_FRAMES = 150_000
 MAX_FRAME_PIXELS = 40_000_000
 # Containers only: FFmpeg's playlist formats would open whatever other files or addresses they name.
 _OPTIONS = {"format_whitelist": "mov,avi,matroska,mpegts,mpeg,asf,mxf", "protocol_whitelist": "file"}
+# Before version 19, which drops this option, PyAV needs it to open a file whose tags are not UTF-8.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 _TIME_BASE = Fraction(1, 90_000)
 
 
@@ -92,17 +95,18 @@ class Clip:
         self.path = Path(path)
         with self._open() as container:
             stream = container.streams.video[0]
+            rate = stream.guessed_rate or stream.average_rate or 30
             #: Nominal frames a second, and the header's frame count, which is good for a progress bar only.
-            self.rate = stream.guessed_rate or stream.average_rate or Fraction(30)
+            self.rate = Fraction(rate.numerator, rate.denominator)
             self.expected_frames = stream.frames or round((container.duration or 0) / av.time_base * self.rate)
-            if stream.width * stream.height > MAX_FRAME_PIXELS:
+            if stream.codec_context.width * stream.codec_context.height > MAX_FRAME_PIXELS:
                 raise InputError(
                     f"{path}: its frames have more than the limit of {MAX_FRAME_PIXELS // 10**6} megapixels"
                 )
 
     def _open(self) -> av.container.InputContainer:
         try:
-            container = av.open(str(self.path.absolute()), container_options=_OPTIONS, metadata_errors="ignore")
+            container = av.open(str(self.path.absolute()), "r", container_options=_OPTIONS, **_ANY_TAGS)
         except av.FFmpegError as error:
             raise InputError(f"{self.path}: not a readable video ({error.strerror})") from None
         if not container.streams.video or container.streams.video[0].codec_context is None:
@@ -138,13 +142,13 @@ class Clip:
     def __iter__(self) -> Iterator[Frame]:
         with self._open() as container:
             stream = container.streams.video[0]
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             stretch, converter = float(stream.sample_aspect_ratio or 1), VideoReformatter()
             first, time, index = None, 0.0, -1
             # AVI stores no display times: those that FFmpeg makes up come out of order.
             stamped = container.format.name != "avi"
             for index, frame in enumerate(_deinterlaced(self._decode(container), stream)):
-                stamp = frame.time if stamped and frame.pts is not None else index / float(self.rate)
+                stamp = frame.time if stamped and frame.time is not None else index / float(self.rate)
                 first = stamp if first is None else first
                 time = stamp - first if stamp - first > time or not index else time + 1 / float(self.rate)
                 yield Frame(index, time, frame, stretch, converter)
@@ -172,15 +176,16 @@ def write_video(path: PathLike, frames: Iterable[tuple[float, np.ndarray]], rate
     """Encode (time, RGB picture) pairs as H.264 in MP4. An odd last row or column is repeated."""
     with atomic(path) as scratch, av.open(str(scratch), "w", options={"movflags": "faststart"}) as container:
         stream = container.add_stream("libx264", rate, {"crf": "21", "preset": "superfast"})
-        stream.codec_context.time_base, stream.pix_fmt, stream.thread_type = _TIME_BASE, "yuv420p", "AUTO"
+        codec = stream.codec_context
+        codec.time_base, codec.pix_fmt, codec.thread_type = _TIME_BASE, "yuv420p", "AUTO"
         # Players guess the colour matrix from the size unless it is named. 6 is BT.601, which the encoder is fed.
-        stream.codec_context.colorspace = 6
+        codec.colorspace = 6
         for index, (time, picture) in enumerate(frames):
             picture = cv2.copyMakeBorder(
                 picture, 0, picture.shape[0] % 2, 0, picture.shape[1] % 2, cv2.BORDER_REPLICATE
             )
             if not index:
-                stream.height, stream.width = picture.shape[:2]
+                codec.height, codec.width = picture.shape[:2]
             frame = av.VideoFrame.from_numpy_buffer(np.asarray(picture, np.uint8), format="rgb24")
             frame.pts, frame.time_base = round(time / _TIME_BASE), _TIME_BASE
             container.mux(stream.encode(frame))

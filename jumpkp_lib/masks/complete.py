@@ -70,7 +70,7 @@ def complete_joints(samples: Sequence[Sample]) -> list[Sample]:
 
     Training samples of a set with noisy sides also get exchanged arms or legs put right.
     """
-    absent = np.isnan([sample.joints[:, 0] for sample in samples]).all(0)
+    absent = np.isfinite([sample.joints[:, 0] for sample in samples]).sum(0) == 0
     if not absent.any():
         return list(samples)
     return [_complete(sample, absent) for sample in tqdm(samples, "joints", leave=False)]
