@@ -157,7 +157,7 @@ class Tracker:
         if time - state.own_at > 1 or np.linalg.norm(ahead.centre - expected.centre) < 0.05 * expected.width:
             return None
         own = self.model.look(picture, ahead, self.outlines)
-        if own.score <= DOUBT or self._suspect(colours_of(picture, own.joints)):
+        if own.score <= WEAK or self._suspect(colours_of(picture, own.joints)):
             return None
         state.pose, state.rate = state.own_pose + state.own_rate * (state.seen_at - state.own_at), state.own_rate
         return own
