@@ -1,6 +1,7 @@
 """The default tracker: an upright crop carried from frame to frame, and more passes only when in doubt."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -61,6 +62,17 @@ class State:
     credit: float = 0.0
 
 
+@dataclass(frozen=True, eq=False)
+class _Seen(Sighting):
+    """A sighting with its frame."""
+
+    picture: np.ndarray
+
+    @cached_property
+    def colours(self) -> np.ndarray:
+        return colours_of(self.picture, self.joints)
+
+
 def _crop(pose: np.ndarray) -> Crop:
     return Crop(pose[:2], float(np.exp(pose[2])), float(pose[3]))
 
@@ -98,9 +110,12 @@ class Tracker:
         if not seen:
             return Surface.nobody(self.outlines)
         self._remember_path(time, seen[0])
-        self._remember_colours(time, colours_of(picture, seen[0].joints), seen[0].score ** 2)
+        self._remember_colours(time, seen[0].colours, seen[0].score ** 2)
         state.seen_at = time
         return self.model.body([seen[0], *(replace(other, maps=()) for other in seen[1:])], picture.shape)
+
+    def _look(self, picture: np.ndarray, crop: Crop, outlines: bool = False, clean: bool = False) -> _Seen:
+        return _Seen(**vars(self.model.look(picture, crop, outlines, clean)), picture=picture)
 
     def _is_cut(self, picture: np.ndarray) -> bool:
         """A cut changes both the layout and the colours at once; a fast pan changes the layout alone."""
@@ -120,17 +135,17 @@ class Tracker:
     def _suspect(self, colours: np.ndarray) -> bool:
         return self._unlike(colours) > 1.5 * self.state.usual + 3
 
-    def _follow(self, time: float, picture: np.ndarray) -> list[Sighting]:
+    def _follow(self, time: float, picture: np.ndarray) -> list[_Seen]:
         """The passes that agree with the athlete's path and colours, the best first."""
         state = self.state
         expected = _crop(state.pose + state.rate * min(time - state.seen_at, _HORIZON))
-        ranked: list[tuple[float, Sighting]] = []
+        ranked: list[tuple[float, _Seen]] = []
 
         def look(crop: Crop, clean: bool = False) -> float:
-            sighting = self.model.look(picture, crop, self.outlines, clean)
+            sighting = self._look(picture, crop, self.outlines, clean)
             jump = np.linalg.norm(sighting.upright.centre - expected.centre) / expected.width
             growth = abs(np.log(sighting.upright.width / expected.width))
-            unlike = self._unlike(colours_of(picture, sighting.joints))
+            unlike = self._unlike(sighting.colours)
             excess = [(jump - 0.08) / 0.2, (growth - 0.2) / 0.6, unlike / STRANGER - 0.8]
             ranked.append((sighting.score * float(np.exp(-(np.maximum(excess, 0).sum() ** 2))), sighting))
             ranked.sort(key=lambda pair: -pair[0])
@@ -139,8 +154,7 @@ class Tracker:
         best = look(expected)
         if best < SURE:
             best = look(replace(ranked[0][1].upright if best > DOUBT else expected, mirrored=True), clean=best < CLEAN)
-        suspect = self._suspect(colours_of(picture, ranked[0][1].joints))
-        if suspect and (own := self._on_own_path(time, picture, expected)):
+        if self._suspect(ranked[0][1].colours) and (own := self._on_own_path(time, picture, expected)):
             return [own]
         if best < DOUBT and state.credit > -2:
             for turn in _FAN:
@@ -150,32 +164,34 @@ class Tracker:
         enough = LOST if time - state.sure_at <= PATIENCE else WEAK
         return [sighting for merit, sighting in ranked if merit > 0.7 * best] if best > enough else []
 
-    def _on_own_path(self, time: float, picture: np.ndarray, expected: Crop) -> Sighting | None:
+    def _on_own_path(self, time: float, picture: np.ndarray, expected: Crop) -> _Seen | None:
         """The athlete, if they kept going while the track was drawn to somebody else. The track returns to them."""
         state = self.state
-        ahead = _crop(state.own_pose + state.own_rate * min(time - state.own_at, 1))
-        if time - state.own_at > 1 or np.linalg.norm(ahead.centre - expected.centre) < 0.05 * expected.width:
+        if time - state.own_at > 1:
             return None
-        own = self.model.look(picture, ahead, self.outlines)
-        if own.score <= WEAK or self._suspect(colours_of(picture, own.joints)):
+        ahead = _crop(state.own_pose + state.own_rate * (time - state.own_at))
+        if np.linalg.norm(ahead.centre - expected.centre) < 0.05 * expected.width:
+            return None
+        own = self._look(picture, ahead, self.outlines)
+        if own.score <= WEAK or self._suspect(own.colours):
             return None
         state.pose, state.rate = state.own_pose + state.own_rate * (state.seen_at - state.own_at), state.own_rate
         return own
 
-    def _search_if_due(self, time: float, picture: np.ndarray, seen: list[Sighting]) -> list[Sighting]:
+    def _search_if_due(self, time: float, picture: np.ndarray, seen: list[_Seen]) -> list[_Seen]:
         """Search for a lost athlete, or for a better match than a suspect one; the longer in vain, the less often."""
         state, waited = self.state, time - self.state.searched_at
         if not seen or (seen[0].score < WEAK and state.credit > 0):
             if waited >= np.clip((time - max(state.sure_at, 0)) / 4, SEARCH_EVERY, 1.0):
                 return self._search(time, picture, state.sure_pose, state.sure_at, STRANGER)
         elif min(waited, time - state.own_at) >= max(PATIENCE, state.searched_at - state.own_at):
-            colours = colours_of(picture, seen[0].joints)
+            colours = seen[0].colours
             if self._suspect(colours):
                 limit = min(0.6 * self._unlike(colours), STRANGER)
                 return self._search(time, picture, state.own_pose, state.own_at, limit)
         return []
 
-    def _search(self, time: float, picture: np.ndarray, pose: np.ndarray, since: float, limit: float) -> list[Sighting]:
+    def _search(self, time: float, picture: np.ndarray, pose: np.ndarray, since: float, limit: float) -> list[_Seen]:
         """Look at the people in the whole frame: for the chosen one at first, later for colours within ``limit``.
 
         Whoever stands where the athlete cannot have got to from ``pose`` is remembered, so as not to be taken for them.
@@ -187,30 +203,29 @@ class Tracker:
         # Short of a cut, the athlete does not come back as a speck.
         for box in boxes[~(boxes[:, 2:].max(1) < 0.25 * np.exp(pose[2]))]:
             if _beyond_reach(box, pose, heading, time - since):
-                self._remember_other(picture, self.model.look(picture, box_crop(box)))
+                self._remember_other(self._look(picture, box_crop(box)))
                 continue
-            best = self.model.stand_upright(picture, box)[0]
+            best = _Seen(**vars(self.model.stand_upright(picture, box)[0]), picture=picture)
             if best.score <= LOST and choice is None:
                 continue
-            colours = colours_of(picture, best.joints)
-            unlike = self._unlike(colours)
-            if self._suspect(colours) and _beyond_reach(box, state.own_pose, heading, time - state.own_at):
-                self._remember_other(picture, best)
-            elif unlike < difference(colours, state.others).min(initial=np.inf):
+            unlike = self._unlike(best.colours)
+            if self._suspect(best.colours) and _beyond_reach(box, state.own_pose, heading, time - state.own_at):
+                self._remember_other(best)
+            elif unlike < difference(best.colours, state.others).min(initial=np.inf):
                 found.append((unlike, best))
                 if unlike < limit / 2:
                     break
         unlike, athlete = min(found, key=lambda pair: pair[0], default=(np.inf, None))
         if athlete is None or unlike > limit:
             return []
-        seen = [self.model.look(picture, replace(athlete.upright, mirrored=m), self.outlines, m) for m in (False, True)]
+        seen = [self._look(picture, replace(athlete.upright, mirrored=m), self.outlines, m) for m in (False, True)]
         seen.sort(key=lambda sighting: -sighting.score)
         return seen if seen[0].score > LOST else []
 
-    def _remember_other(self, picture: np.ndarray, other: Sighting) -> None:
+    def _remember_other(self, other: _Seen) -> None:
         # In the very same colours, it may be the athlete after a jerk of the camera.
-        if other.score > DOUBT and self._unlike(colours := colours_of(picture, other.joints)) > STRANGER / 4:
-            self.state.others = np.concatenate([self.state.others[-7:], colours[None]])
+        if other.score > DOUBT and self._unlike(other.colours) > STRANGER / 4:
+            self.state.others = np.concatenate([self.state.others[-7:], other.colours[None]])
 
     def _remember_path(self, time: float, sighting: Sighting) -> None:
         """An alpha-beta filter on the crop, which trusts a sighting by its score."""
