@@ -1,7 +1,8 @@
 """Clips as a viewer shows them, one frame at a time, and clips that any browser plays."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -121,7 +122,7 @@ class Clip:
                 if any(index > MAX_FRAMES for index, _ in enumerate(container.demux(video=0))):
                     raise InputError(f"{self.path}: more than the limit of {MAX_FRAMES:,} frames; cut it into parts")
 
-    def _decode(self, container: av.container.InputContainer) -> Iterator[av.VideoFrame]:
+    def _decode(self, container: av.container.InputContainer) -> Generator[av.VideoFrame]:
         damaged = False
         stream = container.streams.video[0]
         try:
@@ -134,20 +135,23 @@ class Clip:
         except av.FFmpegError:
             damaged = True
             yield from stream.decode(None)
+        finally:
+            # PyAV frees a decoder with the GIL held, and hangs if one of its threads is still working and wants to log.
+            stream.codec_context.flush_buffers()
         if damaged:
             warnings.warn(
                 f"{self.path} is cut short or damaged; its readable frames were used", DamagedClip, stacklevel=2
             )
 
     def __iter__(self) -> Iterator[Frame]:
-        with self._open() as container:
+        with self._open() as container, closing(self._decode(container)) as decoded:
             stream = container.streams.video[0]
             stream.codec_context.thread_type = "AUTO"
             stretch, converter = float(stream.sample_aspect_ratio or 1), VideoReformatter()
             first, time, index = None, 0.0, -1
             # AVI stores no display times: those that FFmpeg makes up come out of order.
             stamped = container.format.name != "avi"
-            for index, frame in enumerate(_deinterlaced(self._decode(container), stream)):
+            for index, frame in enumerate(_deinterlaced(decoded, stream)):
                 stamp = frame.time if stamped and frame.time is not None else index / float(self.rate)
                 first = stamp if first is None else first
                 time = stamp - first if stamp - first > time or not index else time + 1 / float(self.rate)
