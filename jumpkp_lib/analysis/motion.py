@@ -11,7 +11,7 @@ from ..body import SIDES, TORSO, J, as_complex, axes, body_size
 from ..errors import InputError
 from ..queries import Queries
 from ..tracking.track import Track
-from .angles import angles
+from .angles import angles, facing
 from .signals import rate_of, runs, smooth
 
 #: A foot stands while it moves less than this many body sizes a second (about 1 m/s), for at least so many seconds.
@@ -37,8 +37,11 @@ class Motion:
     metres_per_pixel: float | None = None
     #: Hertz of real time above which movement counts as jitter.
     cutoff: float = 6.0
+    #: The athlete's height in metres.
+    height: float | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "cutoff", 6.0 if self.cutoff is None else self.cutoff)
         if not all(0 < value < np.inf for value in (self.slow_motion, self.scale, self.cutoff)):
             raise InputError("the slow-motion factor, the scale and the cutoff must be above 0")
 
@@ -61,6 +64,24 @@ class Motion:
         """(frames, queries, 2) in pixels."""
         xy = self.track.points(queries).xy
         return smooth(xy, self.times, self.cutoff) if smoothed else xy
+
+    def world(self, queries: Queries, smoothed: bool = True) -> np.ndarray:
+        """(frames, queries, 2) in `unit`, with y up and 0 at the lowest point of the feet."""
+        floor = np.fmax.reduce(self.track.body.joints[..., 1].ravel())
+        return (self.positions(queries, smoothed) - (0, floor)) * (self.scale, -self.scale)
+
+    @cached_property
+    def facing(self) -> np.ndarray:
+        """+1 in the frames where the athlete faces right, and -1 where left."""
+        return facing(self.track.body.joints[..., :2], self.times)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The tables of measures, by the ending of their files' names."""
+        return {"angles": self.angles().reset_index(), "contacts": self.contacts(), "flights": self.flights()}
+
+    def verdict(self) -> list[str]:
+        """How far the measures can be trusted, in a few plain lines."""
+        return [f"Followed in {self.track.body.found.sum()} of {len(self.track)} frames."]
 
     def angles(self, smoothed: bool = True) -> pd.DataFrame:
         """The table of `analysis.angles.angles`, with ``body_rotation_rate`` in degrees a second."""
