@@ -56,7 +56,8 @@ def _predict(args: argparse.Namespace) -> int:
 
 
 def _refine(args: argparse.Namespace) -> int:
-    from .tracking.candidates import read_candidates, write_refined
+    from .tracking.candidates import write_refined
+    from .tracking.candidates_file import read_candidates
     from .tracking.kinematic import refine_kinematic
     from .tracking.path import refine_path
 

@@ -1,49 +1,66 @@
 """Clips as a viewer shows them, one frame at a time, and clips that any browser plays."""
 
+import math
 import warnings
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import av
-import av.filter
 import cv2
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from ..errors import InputError
 from .files import PathLike, atomic
+from .photos import PHOTO_SUFFIXES, frame_count, is_picture, opened, photos_in
+from .sequences import Animation, NumberedFrames
+from .streams import VideoFile
 
+#: The usual endings. A file is read by its content, whatever its name.
 VIDEO_SUFFIXES = (
-    ".mp4",
-    ".m4v",
-    ".mov",
-    ".avi",
-    ".mkv",
-    ".webm",
-    ".mts",
-    ".m2ts",
-    ".ts",
-    ".mpg",
-    ".mpeg",
-    ".wmv",
-    ".mxf",
-)
+    ".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg", ".wmv", ".mxf", ".3gp",
+    ".flv", ".ogv", ".dv", ".vob", ".cine", ".mjpeg", ".mjpg",
+)  # fmt: skip
 MAX_FRAMES = 150_000
 MAX_FRAME_PIXELS = 40_000_000
-# Containers only: FFmpeg's playlist formats would open whatever other files or addresses they name.
-_OPTIONS = {"format_whitelist": "mov,avi,matroska,mpegts,mpeg,asf,mxf", "protocol_whitelist": "file"}
-# Before version 19, which drops this option, PyAV needs it to open a file whose tags are not UTF-8.
-_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 _TIME_BASE = Fraction(1, 90_000)
 
 
 class DamagedClip(UserWarning):
     """A clip breaks off or has frames that cannot be decoded. The rest of it was read."""
+
+
+def _is_picture_file(path: Path) -> bool:
+    """A bare Motion JPEG stream starts as a photo does; only its name tells them apart."""
+    return path.suffix.lower() not in (".mjpeg", ".mjpg") and is_picture(path)
+
+
+def kind_of(path: PathLike) -> tuple[Literal["photo", "clip", "damaged", "other"], str]:
+    """What a file is by its content, and for the last two kinds a sentence that names it and the reason.
+
+    "damaged" is a photo or clip, by its content or its name, that cannot be read; "other" is any other file.
+    """
+    path, picture = Path(path), False
+    try:
+        if not path.is_file():
+            return "damaged", f"{path}: {'not a file' if path.exists() else 'no such file'}"
+        if picture := _is_picture_file(path):
+            with opened(path) as image:
+                return "clip" if frame_count(image) > 1 else "photo", ""
+        if VideoFile(path).pixels and path.suffix.lower() not in PHOTO_SUFFIXES:
+            return "clip", ""
+        if VideoFile(path).longer_than(1):
+            return "clip", ""
+        raise InputError(f"{path}: not a readable {'picture' if path.suffix.lower() in PHOTO_SUFFIXES else 'video'}")
+    except InputError as error:
+        if picture or path.suffix.lower() in VIDEO_SUFFIXES:
+            return "damaged", str(error)
+        if path.suffix.lower() in PHOTO_SUFFIXES:
+            return "damaged", f"{path}: not a readable picture"
+        return "other", f"{path}: neither a photo nor a clip"
 
 
 @dataclass(eq=False)
@@ -52,112 +69,63 @@ class Frame:
 
     index: int
     time: float
-    _decoded: av.VideoFrame
-    _stretch: float
-    _converter: VideoReformatter
+    _load: Callable[[], np.ndarray]
 
     @cached_property
     def picture(self) -> np.ndarray:
-        """RGB bytes with square pixels, turned as the rotation tag says."""
-        frame = self._decoded
-        picture = self._converter.reformat(frame, round(frame.width * self._stretch), format="rgb24").to_ndarray()
-        quarters = round(frame.rotation / 90) % 4
-        codes = (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE)
-        return cv2.rotate(picture, codes[quarters - 1]) if quarters else picture
-
-
-def _deinterlaced(frames: Iterator[av.VideoFrame], stream: Any) -> Iterator[av.VideoFrame]:
-    graph = None
-    for frame in frames:
-        if graph is None and frame.interlaced_frame:
-            graph = av.filter.Graph()
-            source = graph.add_buffer(
-                width=frame.width, height=frame.height, format=frame.format, time_base=stream.time_base
-            )
-            graph.link_nodes(source, graph.add("yadif", "deint=interlaced"), graph.add("buffersink")).configure()
-        yield from [frame] if graph is None else _filtered(graph, frame)
-    if graph is not None:
-        yield from _filtered(graph, None)
-
-
-def _filtered(graph: Any, frame: av.VideoFrame | None) -> Iterator[av.VideoFrame]:
-    graph.push(frame)
-    try:
-        while True:
-            yield graph.pull()
-    except (av.BlockingIOError, av.EOFError):
-        return
+        """(height, width, 3) RGB bytes with square pixels, turned and mirrored as the file says."""
+        return self._load()
 
 
 class Clip:
-    """A video file. Iterating decodes it from the start, so frame numbers never depend on seeking."""
+    """A video file, an animated picture, or a folder of numbered frames.
 
-    def __init__(self, path: PathLike) -> None:
+    ``rate``, in frames a second, is needed for a folder and for a TIFF's pages; a file with times keeps its own.
+    Iterating decodes from the start, so frame numbers never depend on seeking.
+    """
+
+    def __init__(self, path: PathLike, rate: float | Fraction | None = None) -> None:
         self.path = Path(path)
-        with self._open() as container:
-            stream = container.streams.video[0]
-            rate = stream.guessed_rate or stream.average_rate or 30
-            #: Nominal frames a second, and the header's frame count, which is good for a progress bar only.
-            self.rate = Fraction(rate.numerator, rate.denominator)
-            self.expected_frames = stream.frames or round((container.duration or 0) / av.time_base * self.rate)
-            if stream.codec_context.width * stream.codec_context.height > MAX_FRAME_PIXELS:
-                raise InputError(
-                    f"{path}: its frames have more than the limit of {MAX_FRAME_PIXELS // 10**6} megapixels"
-                )
+        if rate is not None and not 0.001 <= rate < math.inf:
+            raise InputError(f"the frame rate must be a number above 0, not {rate}")
+        given = None if rate is None else Fraction(rate).limit_denominator(1001)
+        self._source: VideoFile | Animation | NumberedFrames
+        if self.path.is_dir():
+            if given is None:
+                raise InputError(f"{path} is a folder; to read its numbered frames as a clip, give their rate")
+            self._source = NumberedFrames(photos_in(path), given)
+        else:
+            self._source = Animation(self.path, given) if _is_picture_file(self.path) else VideoFile(self.path)
+        if self._source.pixels > MAX_FRAME_PIXELS:
+            raise InputError(f"{path}: its frames have more than the limit of {MAX_FRAME_PIXELS // 10**6} megapixels")
+        #: Nominal frames a second of play.
+        self.rate: Fraction = self._source.rate
+        #: The header's frame count, which is good for a progress bar only.
+        self.expected_frames: int = self._source.expected_frames
+        #: The files whose bytes, with ``rate``, identify the clip.
+        self.files: tuple[Path, ...] = self._source.files
+        #: How many times slower than life the clip plays, by its capture-rate tag; 1 without one.
+        self.slow_motion: float = self._source.slow_motion
 
-    def _open(self) -> av.container.InputContainer:
-        try:
-            container = av.open(str(self.path.absolute()), "r", container_options=_OPTIONS, **_ANY_TAGS)
-        except av.FFmpegError as error:
-            raise InputError(f"{self.path}: not a readable video ({error.strerror})") from None
-        if not container.streams.video or container.streams.video[0].codec_context is None:
-            container.close()
-            raise InputError(f"{self.path}: there is no video in this file that can be decoded")
-        return container
+    @classmethod
+    def of(cls, clip: "Clip | PathLike") -> "Clip":
+        """The clip itself, or the one at a path."""
+        return clip if isinstance(clip, Clip) else cls(clip)
 
     def refuse_if_too_long(self) -> None:
-        """Stop at once if there are more than `MAX_FRAMES`. A header may overstate, so packets are counted."""
-        if self.expected_frames > MAX_FRAMES:
-            with self._open() as container:
-                if any(index > MAX_FRAMES for index, _ in enumerate(container.demux(video=0))):
-                    raise InputError(f"{self.path}: more than the limit of {MAX_FRAMES:,} frames; cut it into parts")
-
-    def _decode(self, container: av.container.InputContainer) -> Generator[av.VideoFrame]:
-        damaged = False
-        stream = container.streams.video[0]
-        try:
-            for packet in container.demux(stream):
-                damaged |= packet.is_corrupt
-                try:
-                    yield from packet.decode()  # type: ignore[misc]
-                except av.InvalidDataError:
-                    damaged = True
-        except av.FFmpegError:
-            damaged = True
-            yield from stream.decode(None)
-        finally:
-            # PyAV frees a decoder with the GIL held, and hangs if one of its threads is still working and wants to log.
-            stream.codec_context.flush_buffers()
-        if damaged:
-            warnings.warn(
-                f"{self.path} is cut short or damaged; its readable frames were used", DamagedClip, stacklevel=2
-            )
+        """Stop, without decoding, if there are more than `MAX_FRAMES`."""
+        if self._source.longer_than(MAX_FRAMES):
+            raise InputError(f"{self.path}: more than the limit of {MAX_FRAMES:,} frames; cut it into parts")
 
     def __iter__(self) -> Iterator[Frame]:
-        with self._open() as container, closing(self._decode(container)) as decoded:
-            stream = container.streams.video[0]
-            stream.codec_context.thread_type = "AUTO"
-            stretch, converter = float(stream.sample_aspect_ratio or 1), VideoReformatter()
-            first, time, index = None, 0.0, -1
-            # AVI stores no display times: those that FFmpeg makes up come out of order.
-            stamped = container.format.name != "avi"
-            for index, frame in enumerate(_deinterlaced(decoded, stream)):
-                stamp = frame.time if stamped and frame.time is not None else index / float(self.rate)
-                first = stamp if first is None else first
-                time = stamp - first if stamp - first > time or not index else time + 1 / float(self.rate)
-                yield Frame(index, time, frame, stretch, converter)
-            if index < 0:
-                raise InputError(f"{self.path}: no frame of it can be decoded")
+        index, damaged = -1, set[bool]()
+        for index, (time, load) in enumerate(self._source.frames(lambda: damaged.add(True))):
+            yield Frame(index, time, load)
+        if index < 0:
+            raise InputError(f"{self.path}: no frame of it can be decoded")
+        if damaged:
+            message = f"{self.path} is cut short or damaged; its {index + 1} readable frames were used"
+            warnings.warn(message, DamagedClip, stacklevel=2)
 
     def pictures(self, indices: Iterable[int]) -> Iterator[tuple[int, np.ndarray]]:
         """The frames with these numbers that exist, in the clip's order."""

@@ -1,0 +1,186 @@
+"""A video file's frames, shown and timed as FFmpeg's own tools do."""
+
+import math
+import re
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
+from fractions import Fraction
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import av
+import av.filter
+import cv2
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from ..errors import InputError
+from .truncation import ends_early
+
+#: Playlists and devices open other files or addresses; the text formats draw any text file as a video.
+_NOT_CLIPS = re.compile(
+    r"concat|hls|dash|imf|webm_dash_manifest|vobsub|sdp|rtp|rtsp|sap|lavfi|avisynth|vapoursynth"
+    r"|tty|bin|xbin|adf|idf|ico|image2.*|(?!jpeg_).*_pipe"
+)
+_OPTIONS = {
+    "format_whitelist": ",".join(name for name in av.formats_available if not _NOT_CLIPS.fullmatch(name)),
+    "protocol_whitelist": "file",
+}
+# Before version 19, which drops this option, PyAV needs it to open a file whose tags are not UTF-8.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
+_CAPTURE_RATE = "com.android.capture.fps"
+#: In formats whose clock may restart, FFmpeg closes jumps of more seconds than this.
+_CLOCK_JUMP = 10
+
+
+class VideoFile:
+    """The main video stream of a file. ``count`` is the header's number of frames, or 0."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.files = path, (path,)
+        with self._open() as (container, stream):
+            rate = stream.guessed_rate or stream.average_rate or 30
+            self.rate = Fraction(rate.numerator, rate.denominator)
+            self.count = stream.frames
+            self.expected_frames = self.count or round((container.duration or 0) / av.time_base * self.rate)
+            self.pixels = stream.codec_context.width * stream.codec_context.height
+            self.slow_motion = _slow_motion(container, stream)
+
+    @contextmanager
+    def _open(self) -> Iterator[tuple[Any, Any]]:
+        try:
+            container = av.open(str(self.path.absolute()), "r", container_options=_OPTIONS, **_ANY_TAGS)
+        except av.FFmpegError as error:
+            cause = "a playlist, text or a kind of picture that is not read" if error.errno == 22 else error.strerror
+            raise InputError(f"{self.path}: not a readable video ({cause})") from None
+        with container:
+            cover = av.stream.Disposition.attached_pic
+            streams = [s for s in container.streams.video if s.codec_context and not s.disposition & cover]
+            if not streams:
+                raise InputError(f"{self.path}: there is no video in this file that can be decoded")
+            best = container.streams.best("video")
+            yield container, best if best in streams else streams[0]
+
+    def longer_than(self, limit: int) -> bool:
+        """Whether there are more frames. A header may overstate or lack their number; then packets are counted."""
+        if 0 < self.count <= limit:
+            return False
+        with self._open() as (container, stream):
+            return any(True for _ in islice(_packets(container, stream), limit, None))
+
+    def frames(self, damaged: Callable[[], None]) -> Iterator[tuple[float, Callable[[], np.ndarray]]]:
+        """Each frame's time, and a function for its picture. ``damaged`` is called if anything is lost."""
+        with self._open() as (container, stream), closing(_decoded(container, stream, damaged)) as decoded:
+            stream.codec_context.thread_type = "AUTO"
+            restarts = container.format.flags & av.format.Flags.ts_discont.value
+            show, origin, time, step = None, None, -1 / float(self.rate), 1 / float(self.rate)
+            for frame in _deinterlaced(decoded, stream):
+                show, stamp = show or _viewer(frame, stream), frame.time
+                if stamp is not None and (origin is None or (restarts and not 0 < stamp - origin - time < _CLOCK_JUMP)):
+                    origin = stamp - (time + step)
+                time = stamp - origin if stamp is not None and stamp - origin > time else time + step
+                yield time, partial(show, frame)
+            if ends_early(self.path, container.format.name):
+                damaged()
+
+
+def _packets(container: Any, stream: Any) -> Iterator[av.Packet]:
+    """A stream's packets, as far as they can be read."""
+    try:
+        yield from (packet for packet in container.demux(stream) if packet.size)
+    except av.FFmpegError:
+        return
+
+
+def _slow_motion(container: Any, stream: Any) -> float:
+    """The tagged capture rate over the rate at which the frames play."""
+    tags = {key.lower(): value for key, value in {**container.metadata, **stream.metadata}.items()}
+    if not re.fullmatch(r"\d+\.?\d*", tag := tags.get(_CAPTURE_RATE, "")) or not float(tag):
+        return 1.0
+    steps = np.diff(np.unique([p.pts for p in islice(_packets(container, stream), 120) if p.pts is not None]))
+    if not len(steps):
+        return 1.0
+    # The mean undoes a coarse clock's rounding; the median keeps dropped frames out of it.
+    factor = float(tag) * steps[steps <= 1.5 * np.median(steps)].mean() * float(stream.time_base)
+    if 0.6 < factor < 1.5:
+        return 1.0
+    return float(round(factor) if abs(round(factor) / factor - 1) < 0.02 else factor)
+
+
+def _decoded(container: Any, stream: Any, damaged: Callable[[], None]) -> Generator[av.VideoFrame]:
+    def decode(packet: av.Packet | None) -> Iterator[av.VideoFrame]:
+        try:
+            for frame in stream.decode(packet):
+                if frame.is_corrupt:
+                    damaged()
+                if container.format.name == "avi":
+                    # AVI stores only decoding times. The display times that FFmpeg makes up come out of order.
+                    frame.pts = frame.dts
+                frame.time_base = stream.time_base
+                yield frame
+        except av.FFmpegError:
+            damaged()
+
+    last_is_cut = False
+    try:
+        try:
+            # Sound is read too, since a file may break off in the middle of it.
+            for packet in container.demux():
+                if packet.size:
+                    last_is_cut = packet.is_corrupt
+                    if packet.stream_index == stream.index:
+                        if packet.is_corrupt:
+                            damaged()
+                        yield from decode(packet)
+        except av.FFmpegError:
+            last_is_cut = True
+        yield from decode(None)
+    finally:
+        # PyAV frees a decoder with the GIL held, and hangs if one of its threads is still working and wants to log.
+        stream.codec_context.flush_buffers()
+    if last_is_cut:
+        damaged()
+
+
+def _viewer(first: av.VideoFrame, stream: Any) -> Callable[[av.VideoFrame], np.ndarray]:
+    """What makes RGB bytes of a frame: square pixels, the first frame's size, and the display matrix applied."""
+    size, converter = (round(first.width * (stream.sample_aspect_ratio or 1)), first.height), VideoReformatter()
+    matrix = first.side_data.get("DISPLAYMATRIX")
+    # The matrix shows the pixel (x, y) at (a x + c y, b x + d y).
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+    tilt = math.degrees(math.atan2(b, a)) % 90
+
+    def show(frame: av.VideoFrame) -> np.ndarray:
+        picture = converter.reformat(frame, *size, format="rgb24").to_ndarray()
+        if 1 < tilt < 89:
+            turn, centre = np.array([[a, c], [b, d]]) / math.hypot(a, b), (np.array(size) - 1) / 2
+            return cv2.warpAffine(picture, np.column_stack([turn, centre - turn @ centre]), size)
+        picture, right, down = (cv2.transpose(picture), c, b) if abs(b) > abs(a) else (picture, a, d)
+        return cv2.flip(picture, (right < 0) - 2 * (right < 0 and down < 0)) if min(right, down) < 0 else picture
+
+    return show
+
+
+def _deinterlaced(frames: Iterator[av.VideoFrame], stream: Any) -> Iterator[av.VideoFrame]:
+    graph = None
+    for frame in frames:
+        if graph is None and frame.interlaced_frame:
+            graph = av.filter.Graph()
+            source = graph.add_buffer(
+                width=frame.width, height=frame.height, format=frame.format, time_base=stream.time_base
+            )
+            graph.link_nodes(source, graph.add("yadif", "deint=interlaced"), graph.add("buffersink")).configure()
+        yield from [frame] if graph is None else _filtered(graph, frame)
+    if graph is not None:
+        yield from _filtered(graph, None)
+
+
+def _filtered(graph: Any, frame: av.VideoFrame | None) -> Iterator[av.VideoFrame]:
+    graph.push(frame)
+    try:
+        while True:
+            yield graph.pull()
+    except (av.BlockingIOError, av.EOFError):
+        return
