@@ -1,0 +1,103 @@
+"""How the background moves from one frame to the next. `geometry.camera` turns that into pan, tilt and zoom."""
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..geometry.camera import CELLS, FLOW_SHAPE
+
+#: Frames are scaled to about this many pixels, and give one corner for each square of `_SQUARE` pixels a side.
+_PIXELS, _SQUARE = 130_000, 24
+#: The fewest corners that must agree, and the fewest cells of the picture that they must lie in.
+_FEWEST, _FEWEST_CELLS = 10, 4
+_LUCAS_KANADE = {"winSize": (15, 15), "maxLevel": 4, "criteria": (3, 12, 0.02)}
+
+
+def _corners(grey: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """The best corner of each square, so that a detailed logo or scoreboard counts for no more than its area."""
+    strength = cv2.cornerMinEigenVal(grey, 5)
+    for axis in (0, 1):  # black bars, and the picture's own edge
+        lit = np.flatnonzero(grey.max(1 - axis) > 20)
+        lines = np.moveaxis(strength, axis, 0)
+        lines[: lit.min(initial=len(lines)) + 8] = lines[max(lit.max(initial=0) - 7, 0) :] = 0
+    for left, top, right, bottom in np.maximum(boxes, 0).astype(int):
+        strength[top:bottom, left:right] = 0
+    rows, columns = np.array(grey.shape) // _SQUARE
+    squares = strength[: rows * _SQUARE, : columns * _SQUARE].reshape(rows, _SQUARE, columns, _SQUARE)
+    squares = squares.swapaxes(1, 2).reshape(rows, columns, _SQUARE**2)
+    row, column = np.nonzero(squares.max(-1) > 2e-5)
+    y, x = np.divmod(squares.argmax(-1)[row, column], _SQUARE)
+    return np.column_stack([column * _SQUARE + x, row * _SQUARE + y]).astype(np.float32)
+
+
+def _followed(before: np.ndarray, after: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The corners that Lucas-Kanade flow follows there and back again, in both frames."""
+    end, there, _ = cv2.calcOpticalFlowPyrLK(before, after, start, None, **_LUCAS_KANADE)  # type: ignore[call-overload]
+    again, back, _ = cv2.calcOpticalFlowPyrLK(after, before, end, None, **_LUCAS_KANADE)  # type: ignore[call-overload]
+    moved, missed = (np.linalg.norm(xy - start, axis=1) for xy in (end, again))
+    kept = (there & back).ravel().astype(bool) & (missed < 0.4 + 0.03 * moved)
+    return start[kept], end[kept]
+
+
+def _agreeing(start: np.ndarray, end: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Which corners share the commonest motion of those ``among`` them: a similarity, refined to a homography."""
+    nobody = np.zeros(len(start), bool)
+    if among.sum() < _FEWEST:
+        return nobody
+    moved = float(np.median(np.linalg.norm(end - start, axis=1)[among]))
+    _, inliers = cv2.estimateAffinePartial2D(
+        start[among], end[among], ransacReprojThreshold=0.3 + 0.08 * moved, maxIters=300
+    )
+    agree = nobody.copy()
+    agree[among] = inliers.ravel()
+    for _ in range(2):
+        if agree.sum() < _FEWEST or (matrix := cv2.findHomography(start[agree], end[agree])[0]) is None:
+            return nobody
+        agree = np.linalg.norm(cv2.perspectiveTransform(start[None], matrix)[0] - end, axis=1) < 0.25 + 0.04 * moved
+    return agree if agree.sum() >= _FEWEST else nobody
+
+
+class BackgroundFlow:
+    """Give `step` a clip's frames in order. Its rows, stacked, are a track's ``camera``."""
+
+    def __init__(self) -> None:
+        self._before = np.zeros((0, 0), np.uint8)
+
+    def step(self, picture: np.ndarray, boxes: ArrayLike = ()) -> np.ndarray:
+        """The motion since the last RGB picture, outside people's boxes (n, 4) of x, y, width and height.
+
+        The row is laid out as `geometry.camera.FLOW_SHAPE` says, and depends on these two pictures alone.
+        """
+        size = np.array(picture.shape[1::-1])
+        small = np.maximum(np.rint(size * min(1, np.sqrt(_PIXELS / size.prod()))).astype(int), 1)
+        grey = np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY))
+        while grey.shape[1] >= 2 * small[0] and min(grey.shape) > 1:  # halving is far faster than any other ratio
+            grey = cv2.resize(grey, (grey.shape[1] // 2, grey.shape[0] // 2), interpolation=cv2.INTER_AREA)
+        grey = cv2.resize(grey, small.tolist(), interpolation=cv2.INTER_AREA)
+        before, self._before = self._before, grey
+        row = np.full(FLOW_SHAPE, np.nan, np.float32)
+        row[-1, :2] = size
+        if before.shape != grey.shape:
+            return row
+        row[-1, 2] = cv2.blur(cv2.absdiff(before, grey), (7, 7)).max()
+        shrink, people = small / size, np.reshape(np.asarray(boxes, float), (-1, 2, 2))
+        people = people[np.isfinite(people).all((1, 2))] * shrink
+        margin = 6 + 0.08 * people[:, 1].max(1, keepdims=True)
+        corners = _corners(before, np.hstack([people[:, 0] - margin, people.sum(1) + margin]))
+        if len(corners) < _FEWEST:
+            return row
+        start, end = _followed(before, grey, corners)
+        cells = (start * CELLS // small).astype(int) @ (1, CELLS)
+        # Logos and scoreboards stand still in a moving picture, and people move in a still one. The background is
+        # whichever motion is spread over more of the picture.
+        still = np.linalg.norm(end - start, axis=1) < 0.3
+        groups = [_agreeing(start, end, among) for among in (still, ~still)]
+        agree = max(groups, key=lambda group: np.sqrt(np.bincount(cells[group])).sum())
+        if len(set(cells[agree])) >= _FEWEST_CELLS:
+            middle = ((start + end) / 2 + 0.5) / shrink - 0.5
+            values = np.column_stack([middle, (end - start) / shrink])
+            for cell in set(cells[agree]):
+                inside = agree & (cells == cell)
+                row[cell] = *values[inside].mean(0), inside.sum()
+            row[-1, 3:] = len(corners), len(start)
+        return row
