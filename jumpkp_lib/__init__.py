@@ -15,7 +15,7 @@ _HOMES = {
     "Motion": "analysis.motion",
     "PARTS": "body",
     "Queries": "queries",
-    "Track": "tracking.track",
+    "Track": "track",
     "closeup": "pictures.overlay",
     "draw": "pictures.overlay",
     "find_athlete": "models.loading",

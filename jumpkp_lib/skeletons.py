@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property, reduce
 from itertools import pairwise
 
 import numpy as np
 
-from .body import JOINTS, SIDES, kind_of
+from .body import JOINTS, SIDES, J, kind_of, opposite
 
 #: COCO's spreads for OKS. Points that COCO lacks take a wrist's, an ankle's or a shoulder's.
 _SIGMAS = {"nose": 0.026, "eye": 0.025, "ear": 0.035, "shoulder": 0.079, "elbow": 0.072, "wrist": 0.062, "hip": 0.107,
@@ -22,9 +23,10 @@ _CHAINS = (
 
 @dataclass(frozen=True)
 class Skeleton:
-    """Point names, in a data set's or detector's order."""
+    """Point names, in a data set's or detector's order. ``filled`` names those that are filled in, not seen."""
 
     names: tuple[str, ...]
+    filled: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.names)
@@ -52,6 +54,41 @@ class Skeleton:
         padded = np.concatenate([values, np.full_like(values[..., :1, :], np.nan, dtype=float)], -2)
         return padded[..., [self.names.index(name) if name in self.names else -1 for name in to.names], :]
 
+    @cached_property
+    def opposite(self) -> np.ndarray:
+        """Each point's index on the other side; its own if it has none."""
+        return np.array([self.names.index(opposite(n) if opposite(n) in self.names else n) for n in self.names], int)
+
+    @property
+    def with_body(self) -> Skeleton:
+        """Our 20 joints, filled in where this scheme lacks them, and then its other points."""
+        extras = [name for name in self.names if name not in JOINTS]
+        return Skeleton((*JOINTS, *extras), (*self.filled, *(name for name in JOINTS if name not in self.names)))
+
+    def to_body(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Values (..., points, 3) as the joints and the extras of `with_body`.
+
+        Head and neck are derived from the face and the shoulders where they are missing. Other missing joints are NaN.
+        """
+
+        def middle(*names: str) -> np.ndarray:
+            return self.convert(values, Skeleton(names)).mean(-2)
+
+        def first_known(*options: np.ndarray) -> np.ndarray:
+            return reduce(lambda known, other: np.where(np.isnan(known[..., :1]), other, known), options)
+
+        joints, extras = np.split(self.convert(values, self.with_body), [len(JOINTS)], -2)
+        shoulders, hips = middle("left_shoulder", "right_shoulder"), middle("left_hip", "right_hip")
+        face = (middle(*names) for names in (("left_ear", "right_ear"), ("left_ear",), ("right_ear",), ("nose",)))
+        head = first_known(middle("head"), middle("head_top", "neck"), *face)
+        neck = first_known(
+            middle("neck"), 0.6 * shoulders + 0.4 * head, shoulders + (0.12, 0.12, 0) * (shoulders - hips)
+        )
+        joints[..., J["head"], :], joints[..., J["neck"], :] = head, neck
+        for points in (joints, extras):
+            points[np.isnan(points[..., 0])] = np.nan, np.nan, 0
+        return joints, extras
+
 
 def _sided(*groups: tuple[str, ...]) -> list[str]:
     return [f"{side}_{kind}" for group in groups for side in SIDES for kind in group]
@@ -60,6 +97,7 @@ def _sided(*groups: tuple[str, ...]) -> list[str]:
 BODY = Skeleton(JOINTS)
 _COCO_KINDS = ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 COCO = Skeleton(("nose", *(f"{side}_{kind}" for kind in _COCO_KINDS for side in ("left", "right"))))
+FACE = Skeleton(COCO.names[:5])
 #: The 24 points of Ski 2DPose and of the ski paper's injury data set.
 SKI = Skeleton(
     (

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from jumpkp_lib.io import assets, files
+from jumpkp_lib.io import assets, cache
 from jumpkp_lib.io.photos import write_photo
 from jumpkp_lib.io.video import Clip
 
@@ -15,7 +15,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def scratch_cache(tmp_path_factory):
     """Downloads and compiled networks are shared with the user's cache; every result is computed afresh."""
-    downloads = [assets.trunk_file(), assets.sample_clip(), files.cache_folder() / "networks"]
+    downloads = [assets.trunk_file(), assets.sample_clip(), cache.cache_folder() / "networks"]
     downloads += [assets.hub_folder(name) for name in ("facebook/detr-resnet-50", "facebook/sam2.1-hiera-small")]
     downloads[2].mkdir(exist_ok=True)
     folder = tmp_path_factory.mktemp("cache")

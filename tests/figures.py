@@ -9,7 +9,7 @@ from jumpkp_lib.geometry.figure import Figure
 from jumpkp_lib.geometry.surface import Surface, station_frames, typical_sections
 from jumpkp_lib.io.photos import write_photo
 from jumpkp_lib.pictures.overlay import tint
-from jumpkp_lib.tracking.track import Track
+from jumpkp_lib.track import Track
 
 SHAPE = (420, 400)
 _RUNNER = {
@@ -92,4 +92,4 @@ def track_of(joints, rate=100.0, times=None):
     widths = body_size(joints[0]) * HALF_WIDTHS[:, None] * np.ones(9)
     sections = typical_sections(*station_frames(joints), widths)
     sure = [np.concatenate([xy, np.isfinite(xy[..., :1]) * 0.9], -1) for xy in (joints, sections)]
-    return Track(np.arange(len(joints)) / rate if times is None else times, Surface(*sure), len(joints))
+    return Track.of(np.arange(len(joints)) / rate if times is None else times, Surface(*sure))

@@ -177,8 +177,7 @@ def test_missing_joints_come_from_the_trunk_and_noisy_sides_are_repaired(shared)
 
 
 class Counting:
-    def key(self, sample):
-        return "counting"
+    key = "counting"
 
     def __init__(self, limit=99):
         self.calls, self.limit = 0, limit

@@ -1,3 +1,4 @@
+import itertools
 import shutil
 import subprocess
 import sys
@@ -248,11 +249,10 @@ def test_an_interrupted_clip_continues_to_the_same_track(tmp_path, frames, monke
     monkeypatch.setattr(track_module, "_PIECE", 4)
     path = write_video(tmp_path / "a.mp4", ((i / 30, scene(frames, 60 + 5 * i, None)) for i in range(10)))
     straight = track_frames((frame.time, frame.picture) for frame in jk.Clip(path))
-    step, steps = Tracker.step, []
+    step, steps = Tracker.step, itertools.count(1)
 
     def stopping(self, time, picture):
-        steps.append(time)
-        if len(steps) == 6:
+        if next(steps) == 6:
             raise KeyboardInterrupt
         return step(self, time, picture)
 
@@ -260,7 +260,7 @@ def test_an_interrupted_clip_continues_to_the_same_track(tmp_path, frames, monke
     with pytest.raises(KeyboardInterrupt):
         jk.track_clip(path)
     assert_allclose(jk.track_clip(path).body.sections, straight.body.sections, atol=1e-3)
-    assert len(steps) == 6 + 6
+    assert next(steps) == 6 + 6 + 1
 
 
 def test_the_tracker_holds_a_staged_fall_that_the_plain_detector_loses(shared):

@@ -9,11 +9,12 @@ from numpy.testing import assert_allclose
 from test_geometry import MIRRORED_LABELS
 
 from jumpkp_lib.body import BENDS, OPPOSITE_JOINT, J
+from jumpkp_lib.geometry.crop import input_crop
 from jumpkp_lib.geometry.figure import Figure
 from jumpkp_lib.models.runtime import full_precision
 from jumpkp_lib.models.tokenpose.encodings import encode, fans, onto_segments
 from jumpkp_lib.models.tokenpose.heatmaps import decode, from_cells, gaussians, to_cells
-from jumpkp_lib.models.tokenpose.model import TokenPoseModel, input_crop
+from jumpkp_lib.models.tokenpose.model import TokenPoseModel
 from jumpkp_lib.models.tokenpose.network import TokenPose
 from jumpkp_lib.queries import HEAD_EXTENSION, Queries
 from jumpkp_lib.studies.ablation import PAPER

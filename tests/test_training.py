@@ -18,7 +18,7 @@ from jumpkp_lib.models.stored import read_model
 from jumpkp_lib.models.tokenpose.network import TokenPose
 from jumpkp_lib.queries import Queries
 from jumpkp_lib.studies.ablation import PAPER, findings, run_ablation
-from jumpkp_lib.tracking.track import Track
+from jumpkp_lib.track import Track
 from jumpkp_lib.training.default import SHIPPED_SCHEDULE, train_head
 from jumpkp_lib.training.loop import Schedule, Trainer, fit
 from jumpkp_lib.training.tokenpose import HeatmapTask, photo_examples, train_tokenpose
@@ -33,18 +33,23 @@ def samples(tmp_path_factory):
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(samples):
-    def run(key, limit=99):
-        examples, drawn = photo_examples(samples, "angle"), []
+    examples = photo_examples(samples, "angle")
 
-        def draw(rng):
-            drawn.append(1)
-            if len(drawn) > limit:
+    class Draw:
+        key, count, limit = "examples", 0, 0
+
+        def __call__(self, rng):
+            self.count += 1
+            if self.count > self.limit:
                 raise KeyboardInterrupt
             return examples(rng)
 
+    def run(key, limit=99):
+        draw = Draw()
+        draw.limit = limit
         torch.manual_seed(0)
         task = HeatmapTask(TokenPose(depth=1))
-        return fit(task, draw, Schedule(4, batch=2), key, save_every=2), task.state_dict(), len(drawn)
+        return fit(task, draw, Schedule(4, batch=2), key, save_every=2), task.state_dict(), draw.count
 
     with pytest.raises(KeyboardInterrupt):
         run("stopped", limit=6)

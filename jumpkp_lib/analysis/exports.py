@@ -9,8 +9,8 @@ import numpy as np
 from ..io.files import PathLike, atomic, write_text
 from ..io.tables import as_text, write_table
 from ..queries import Queries
-from ..skeletons import BODY, COCO
-from ..tracking.track import Track
+from ..skeletons import COCO
+from ..track import Track
 from .motion import Motion
 
 #: More points than this make no sense as columns or markers; `write_all` then exports the joints.
@@ -19,7 +19,7 @@ _MOST_MARKERS = 200
 
 def write_coco_results(path: PathLike, track: Track) -> Path:
     """One result for each frame with the athlete in it. COCO's five face points are written as 0, 0, 0."""
-    points = BODY.convert(track.body.joints.astype(float), COCO)
+    points = track.skeleton.convert(track.values.astype(float), COCO)
     points, boxes = np.where(np.isnan(points[..., :1]), 0, points).round(3), track.boxes().round(1)
     results = [
         {"image_id": frame, "category_id": 1, "keypoints": points[frame].ravel().tolist(),

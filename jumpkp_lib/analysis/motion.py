@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ..body import SIDES, TORSO, J, as_complex, axes, body_size
 from ..errors import InputError
 from ..queries import Queries
-from ..tracking.track import Track
+from ..track import Track
 from .angles import angles, facing
 from .signals import rate_of, runs, smooth
 

@@ -11,7 +11,8 @@ from pycocotools import mask as rle
 
 from ..body import JOINTS, MASK_LABELS, J
 from ..errors import InputError, index_of
-from ..io.files import PathLike, cached_file, content_key
+from ..io.cache import cached_file
+from ..io.files import PathLike
 from ..io.json_files import json_file
 from ..io.photos import photo_size
 from .sample import MASK_STEP, MaskFile, Sample, split_by_athlete
@@ -33,7 +34,7 @@ def _densepose_mask(parts: list[Any], box: np.ndarray) -> MaskFile:
         size = np.maximum(np.rint(box[2:]), 1).astype(int).tolist()
         Image.fromarray(cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT) * MASK_STEP).save(path)
 
-    return MaskFile(cached_file(f"masks/{content_key(parts, box)}.png", write), (round(box[0]), round(box[1])))
+    return MaskFile(cached_file("masks", ".png", write), (round(box[0]), round(box[1])))
 
 
 def _joint_indices(file: Path, keypoints: list[str], names: Mapping[str, str] | None) -> np.ndarray:

@@ -81,7 +81,7 @@ class Sample:
     def key(self) -> str:
         """Changes whenever the photo, a label or the mask does."""
         mask = (self.mask.path, self.mask.origin) if self.mask else ()
-        return content_key(self.path, self.joints, self.hidden, self.box, *mask)
+        return content_key(self.path, self.joints, self.hidden, self.model_labelled, self.noisy_sides, self.box, *mask)
 
 
 def subset(samples: Sequence[Sample], name: str, limit: int | None = None) -> list[Sample]:

@@ -1,15 +1,17 @@
-"""Turned crops of a picture, and the way back.
+"""Turned crops of a picture, the way back, and which crop to take of a person.
 
 Coordinates are (x, y) pixels, y down, pixel centres at integers. Angles are degrees, counterclockwise on screen.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
 import numpy as np
+
+from ..body import JOINTS, body_size, box_around, tilt
 
 
 def transform(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -71,3 +73,49 @@ class Crop:
                 picture = cv2.resize(region, (columns, rows), interpolation=cv2.INTER_AREA)
                 matrix = np.column_stack([matrix[:, :2] * step, transform(low + (step - 1) / 2, matrix)])
         return cv2.warpAffine(picture, matrix, self.size, flags=cv2.INTER_LINEAR, borderMode=border)
+
+
+def box_crop(box: np.ndarray, rotation: float = 0.0) -> Crop:
+    """The crop for a person of whom only the box (x, y, width, height) is known."""
+    return Crop(box[:2] + box[2:] / 2, 1.25 * float(box[2:].max()), rotation)
+
+
+def aligned_crop(joints: np.ndarray) -> Crop:
+    """The upright crop for labelled joints; where the torso is unlabelled, an unturned one around the rest."""
+    hips = joints[[JOINTS.index("left_hip"), JOINTS.index("right_hip")]]
+    known = hips if np.isfinite(hips).any() else joints
+    centre = np.nanmean(known, axis=0)
+    completed = np.where(np.isnan(joints), centre, joints)
+    completed[1] = (
+        np.nanmean(joints[[0, 1, 2, 6]], axis=0) if np.isfinite(joints[[0, 1, 2, 6]]).any() else centre - (0, 1)
+    )
+    reach = max(1.15 * np.linalg.norm(completed - centre, axis=1).max(), np.nan_to_num(1.45 * body_size(joints)), 4.0)
+    return Crop(centre, 2.34 * float(reach), -float(tilt(completed)))
+
+
+def crop_around(points: np.ndarray, size: tuple[int, int], rotation: float = 0.0, margin: float = 1.25) -> Crop:
+    """The crop of this (width, height) that holds points (N, 2) when turned by ``rotation``, enlarged by ``margin``."""
+    turned = Crop(np.zeros(2), 1, rotation, size=(1, 1))
+    box = box_around(turned.to_crop(points), 0)
+    width = margin * max(box[2], box[3] * size[0] / size[1])
+    return Crop(turned.to_picture(box[:2] + box[2:] / 2), max(float(width), 8.0), rotation, size=size)
+
+
+def frame_crop(points: np.ndarray, shape: tuple[int, ...], side: int) -> Crop:
+    """A square crop to show some points (N, 2) or, if there are none, the whole picture of this (height, width)."""
+    if np.isfinite(points).any():
+        return crop_around(points, (side, side), margin=1.28)
+    return crop_around(np.array([(0, 0), shape[1::-1]]), (side, side), margin=1)
+
+
+def input_crop(box: np.ndarray, shape: tuple[int, ...], size: tuple[int, int] = (192, 256)) -> Crop:
+    """TokenPose's crop: the box, trimmed to the picture, widened to the crop's shape and then by a quarter."""
+    corner = np.maximum(box[:2], 0)
+    sides = np.maximum(np.minimum(box[2:], np.array(shape[1::-1]) - corner), 2)
+    width = 1.25 * max(sides[0], sides[1] * size[0] / size[1])
+    return Crop(corner + (sides - 1) / 2, (width - 1) * size[0] / (size[0] - 1), size=size)
+
+
+def narrowed(crop: Crop, size: tuple[int, int] = (192, 256)) -> Crop:
+    """The middle of a crop, at the same scale."""
+    return replace(crop, width=crop.width * size[0] / crop.size[0], size=size)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..body import BENDS, HEAD, JOINTS, OPPOSITE_JOINT, OPPOSITE_PART, PARTS, P, as_complex, axes
+from ..body import BENDS, HEAD, JOINTS, OPPOSITE_JOINT, OPPOSITE_PART, PARTS, P, as_complex, axes, body_size
 from ..errors import InputError
 from ..queries import FIRST_JOINT, HEAD_EXTENSION, Queries
 
@@ -59,16 +59,24 @@ class Surface:
     """A body in the picture. The last axis of ``joints`` (20, 3) and ``sections`` is x, y and confidence.
 
     Both may have leading axes, such as frames. ``sections`` is None where only the joints were looked for.
+    ``extras`` (points, 3) are the source's further points, such as the nose, as its skeleton names them.
     """
 
     joints: np.ndarray
     sections: np.ndarray | None = None
+    extras: np.ndarray | None = None
 
     @classmethod
-    def nobody(cls, outlines: bool = True) -> Surface:
-        """The answer for a picture without a person."""
+    def nobody(cls, outlines: bool = True, points: int = len(JOINTS)) -> Surface:
+        """The answer for a picture without a person, from a model whose skeleton has so many points."""
         missing = np.array([np.nan, np.nan, 0.0])
-        return cls(np.tile(missing, (len(JOINTS), 1)), np.tile(missing, (*SECTIONS, 1)) if outlines else None)
+        joints, extras = np.split(np.tile(missing, (points, 1)), [len(JOINTS)])
+        return cls(joints, np.tile(missing, (*SECTIONS, 1)) if outlines else None, extras)
+
+    @property
+    def values(self) -> np.ndarray:
+        """The joints and then the extras, (..., points, 3)."""
+        return self.joints if self.extras is None else np.concatenate([self.joints, self.extras], -2)
 
     @property
     def found(self) -> np.ndarray:
@@ -76,7 +84,20 @@ class Surface:
         return np.isfinite(self.joints[..., 0]).any(-1)
 
     def __getitem__(self, frames: int | slice | np.ndarray) -> Surface:
-        return Surface(self.joints[frames], None if self.sections is None else self.sections[frames])
+        sections, extras = (None if values is None else values[frames] for values in (self.sections, self.extras))
+        return Surface(self.joints[frames], sections, extras)
+
+    def inside(self, shape: tuple[int, ...], margin: float = 0.2) -> Surface:
+        """One body without the points that lie over ``margin`` body sizes beyond a picture of this (height, width)."""
+        half = np.array(shape[1::-1]) / 2
+        reach = half + margin * np.nan_to_num(body_size(self.joints[:, :2]))
+
+        def hide(values: np.ndarray) -> np.ndarray:
+            outside = (np.abs(values[..., :2] - half) > reach).any(-1, keepdims=True)
+            return np.where(outside, (np.nan, np.nan, 0), values)
+
+        sections, extras = (None if values is None else hide(values) for values in (self.sections, self.extras))
+        return Surface(hide(self.joints), sections, extras)
 
     def unmirrored(self) -> Surface:
         """A body that was seen in a mirrored crop, under the names that it has in the picture."""
@@ -109,3 +130,18 @@ class Surface:
             )
             values[..., ~is_joint, :] = (1 - t) * centre + t * edge
         return Points(values[..., :2], values[..., 2])
+
+
+class Athlete(Protocol):
+    """One person on one encoded picture."""
+
+    def points(self, queries: Queries) -> Points:
+        """Each query's position in the picture, and its confidence."""
+
+
+def surface_of(athlete: Athlete, outlines: bool = True) -> Surface:
+    """Any model's answer as joints and cross-sections."""
+    if isinstance(athlete, Surface):
+        return athlete
+    sections = np.column_stack(athlete.points(section_queries())).reshape(*SECTIONS, 3) if outlines else None
+    return Surface(np.column_stack(athlete.points(Queries.joints())), sections, np.zeros((0, 3)))

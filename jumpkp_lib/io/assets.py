@@ -11,7 +11,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..errors import InputError
-from .files import atomic, cache_folder, file_hash
+from .cache import cache_folder
+from .files import atomic, file_hash
 
 TRUNK_URL = "https://storage.googleapis.com/mediapipe-assets/pose_landmark_heavy.tflite"
 TRUNK_PACKAGE = "@mediapipe/pose@0.5.1675469404"

@@ -3,21 +3,15 @@
 import hashlib
 import os
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from platformdirs import user_cache_path
 
 from ..errors import InputError
 
 PathLike = str | os.PathLike[str]
-
-
-def cache_folder() -> Path:
-    """Where downloads and resumable work are kept: ``JUMPKP_CACHE``, or the user's cache folder."""
-    return Path(os.environ.get("JUMPKP_CACHE") or user_cache_path("jumpkp"))
 
 
 @contextmanager
@@ -60,17 +54,3 @@ def content_key(*items: object) -> str:
             digest.update((file_hash(item) if isinstance(item, Path) else repr(item)).encode())
         digest.update(b"\0")
     return digest.hexdigest()[:32]
-
-
-def cached_file(name: str, write: Callable[[Path], object]) -> Path:
-    """The cache's file of this name, which ``write`` makes if it is not there."""
-    path = cache_folder() / name
-    if not path.exists():
-        with atomic(path) as scratch:
-            write(scratch)
-    return path
-
-
-def cached_array(kind: str, key: str, make: Callable[[], np.ndarray]) -> np.ndarray:
-    """The array stored under this key, made first if need be."""
-    return np.load(cached_file(f"{kind}/{key}.npy", lambda path: np.save(path, make())))

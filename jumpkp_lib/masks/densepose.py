@@ -78,11 +78,8 @@ class DensePose:
 
     def __init__(self, weights: PathLike, short_side: int = 800) -> None:
         self.weights, self.short_side = weights, short_side
-        self._hash = file_hash(weights)
-
-    def key(self, sample: Sample) -> str:
-        """See `Segmenter`."""
-        return f"densepose 1 {self._hash} {self.short_side} {sample.box.tolist()}"
+        #: The weights count by their hash, so that the file is read only once.
+        self.key = f"{file_hash(weights)} {short_side}"
 
     @cached_property
     def network(self) -> DensePoseNetwork:

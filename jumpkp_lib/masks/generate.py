@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -10,14 +12,12 @@ from tqdm.auto import tqdm
 
 from ..data.sample import MASK_STEP, MaskFile, Sample
 from ..geometry.divide import MIN_QUALITY, quality
-from ..io.files import cached_file, content_key
+from ..io.cache import cached_file
+from ..io.files import content_key
 
 
 class Segmenter(Protocol):
-    """Makes a part mask as large as the sample's photo."""
-
-    def key(self, sample: Sample) -> str:
-        """All that the mask depends on besides the photo and the joints."""
+    """Makes a part mask as large as the sample's photo. Its masks are cached by its `fingerprint`."""
 
     def __call__(self, sample: Sample) -> np.ndarray: ...
 
@@ -36,13 +36,17 @@ class Masked:
         return self.quality >= MIN_QUALITY or not (self.sample.mask and self.sample.mask.generated)
 
 
+def _write(segmenter: Segmenter, sample: Sample, path: Path) -> None:
+    Image.fromarray(segmenter(sample) * MASK_STEP).save(path)
+
+
 def _masked(sample: Sample, segmenter: Segmenter) -> Masked:
     mask = sample.mask
     if mask is None:
-        name = f"masks/{content_key(sample.path, sample.joints.round(1), sample.hidden, segmenter.key(sample))}.png"
-        mask = MaskFile(
-            cached_file(name, lambda path: Image.fromarray(segmenter(sample) * MASK_STEP).save(path)), generated=True
-        )
+        # What a mask does not depend on is left out, so that it is not made again for that.
+        bare = Sample("", sample.path, sample.joints, sample.box, "", hidden=sample.hidden)
+        write = partial(_write, segmenter, bare)
+        mask = MaskFile(cached_file("masks", ".png", write), generated=True)
     labels = mask.read()
     return Masked(replace(sample, mask=mask), quality(labels, sample.joints - mask.origin), content_key(labels))
 

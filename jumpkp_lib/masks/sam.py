@@ -24,10 +24,6 @@ class Sam:
     def __init__(self, repository: str = "facebook/sam2.1-hiera-small", side: int = 448) -> None:
         self.repository, self.side = repository, side
 
-    def key(self, sample: Sample) -> str:
-        """See `Segmenter`."""
-        return f"sam 1 {self.repository} {self.side}"
-
     @cached_property
     def _model(self) -> Any:
         from transformers import Sam2Config, Sam2Model, logging

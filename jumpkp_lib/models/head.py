@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from ..body import HALF_WIDTHS, JOINTS, OPPOSITE_JOINT, PARTS
 from ..geometry.surface import STATIONS
-from .trunk import CUES, MAPS, SIZE
+from .trunk import LANDMARK, MAPS, SIZE
 
 _FINE, _DEEP, _SHARP = (channels for channels, _ in MAPS)
 
@@ -35,7 +35,9 @@ class Sampler(nn.Module):
     def forward(self, maps: Tensor, points: Tensor) -> Tensor:
         """(batch, rows, columns, channels)."""
         grid = (points.detach() + 0.5) / (SIZE / 2) - 1
-        values = functional.grid_sample(maps, grid, padding_mode="border", align_corners=False)
+        # Clamping to the outer pixels' centres equals border padding, which MPS lacks.
+        edge = 1 - 1 / maps.shape[-1]
+        values = functional.grid_sample(maps, grid.clamp(-edge, edge), align_corners=False)
         return (values.permute(0, 2, 3, 1) - self.mean) * self.scale
 
 
@@ -87,14 +89,15 @@ class JointHead(nn.Module):
         self.fine, self.deep = Sampler(_FINE), Sampler(_DEEP)
         self.register_buffer("opposite", torch.tensor(OPPOSITE_JOINT), persistent=False)
         self.identity = nn.Parameter(torch.randn(len(JOINTS), width) * 0.5)
-        self.cues = nn.Linear(CUES, width)
+        # Stored weights call this layer "cues".
+        self.cues = nn.Linear(LANDMARK, width)
         self.steps = nn.ModuleList(_JointStep(width, spacing) for spacing in spacings)
         self.dropout = nn.Dropout(0.1)
 
-    def refine(self, cues: Tensor, fine: Tensor, deep: Tensor) -> list[Tensor]:
+    def refine(self, landmarks: Tensor, fine: Tensor, deep: Tensor) -> list[Tensor]:
         """(batch, 20, 3) after each step: x, y and the confidence's logit."""
-        xy, answers = cues[..., :2], []
-        hints = [(xy - SIZE / 2) / 48, ((cues[..., 2:4] - xy) / 6).tanh(), 4 * cues[..., 4:] - 2]
+        xy, answers = landmarks[..., :2], []
+        hints = [(xy - SIZE / 2) / 48, ((landmarks[..., 2:4] - xy) / 6).tanh(), 4 * landmarks[..., 4:] - 2]
         tokens = self.identity + self.cues(torch.cat(hints, -1))
         step: _JointStep
         for step in self.steps:  # type: ignore[assignment]
@@ -111,9 +114,9 @@ class JointHead(nn.Module):
             xy = moved.detach()
         return answers
 
-    def forward(self, cues: Tensor, fine: Tensor, deep: Tensor) -> Tensor:
+    def forward(self, landmarks: Tensor, fine: Tensor, deep: Tensor) -> Tensor:
         """(batch, 20, 3): x, y and confidence."""
-        answer = self.refine(cues, fine, deep)[-1]
+        answer = self.refine(landmarks, fine, deep)[-1]
         return torch.cat([answer[..., :2], answer[..., 2:].sigmoid()], -1)
 
 

@@ -1,36 +1,74 @@
-"""What every model offers: encode a picture once, then answer queries."""
+"""What a pose source must offer, and what every model offers in turn."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
-from ..geometry.surface import SECTIONS, Points, Surface, section_queries
-from ..queries import Queries
+from ..body import LIMB_JOINTS
+from ..geometry.crop import Crop
+from ..geometry.surface import Athlete, Surface
+from ..skeletons import Skeleton
 
 
-class Athlete(Protocol):
-    """One person on one encoded picture."""
+class PoseSource(Protocol):
+    """Any top-down pose network. ``size`` is the (width, height) of the crops that it takes."""
 
-    def points(self, queries: Queries) -> Points:
-        """Each query's position in the picture, and its confidence."""
+    skeleton: Skeleton
+    size: tuple[int, int]
+
+    def __call__(self, crops: np.ndarray) -> np.ndarray:
+        """From RGB bytes (N, height, width, 3) to (N, points, 3): x and y in the crop's pixels, and confidence."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pose:
+    """One pass of a network over ``crop``.
+
+    joints: (20, 3) x and y in the picture, and confidence; none is missing.
+    upright: the crop that would stand this pose upright, with the hips in its middle.
+    features: the network's maps, where they were kept for the outlines.
+    extras: (points, 3) further points in the picture.
+    """
+
+    joints: np.ndarray
+    crop: Crop
+    upright: Crop
+    features: tuple[np.ndarray, ...] = ()
+    extras: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)))
+
+    @property
+    def score(self) -> float:
+        """The mean confidence of the twelve limb joints."""
+        return float(self.joints[LIMB_JOINTS, 2].mean())
 
 
 class Model(Protocol):
-    """``head`` is the part code by which it addresses the head."""
+    """What `load_model` returns. Pictures are RGB bytes, and boxes are x, y, width, height in pixels.
 
+    ``skeleton`` starts with our 20 joints. ``head`` is the part code by which the model addresses the head.
+    """
+
+    name: str
+    skeleton: Skeleton
     head: int
 
     @property
     def key(self) -> str:
-        """All that its answers depend on: weights, settings and precision."""
+        """Its weights, settings and precision, for `fingerprint`."""
+
+    def estimate(self, picture: np.ndarray, crops: Sequence[Crop]) -> np.ndarray:
+        """(crops, points, 3) in the picture: the network's own answer for each crop as it stands."""
+
+    def look(self, picture: np.ndarray, crop: Crop, outlines: bool = False, enhance: bool = False) -> Pose:
+        """One pass, to find or follow the athlete. ``enhance`` raises the contrast of a small or dark crop."""
+
+    def body(self, picture: np.ndarray, poses: Sequence[Pose], outlines: bool = True) -> Surface:
+        """The final answer from some passes of `look`, the best first."""
+
+    def find(self, picture: np.ndarray, box: np.ndarray) -> Athlete:
+        """The person in a box, stood upright."""
 
     def encode(self, picture: np.ndarray, box: np.ndarray) -> Athlete:
-        """Look at the person in a box (x, y, width, height) of an RGB picture."""
-
-
-def surface_of(athlete: Athlete) -> Surface:
-    """Any model's answer as joints and cross-sections."""
-    if isinstance(athlete, Surface):
-        return athlete
-    joints, sections = (np.column_stack(athlete.points(queries)) for queries in (Queries.joints(), section_queries()))
-    return Surface(joints, sections.reshape(*SECTIONS, 3))
+        """The person in a box, as the model is scored. That is `find`, except for the paper's own protocol."""

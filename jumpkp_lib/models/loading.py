@@ -6,19 +6,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
-from ..geometry.surface import Surface
+from ..geometry.surface import Athlete, Surface
 from ..io.files import PathLike
+from ..queries import Queries
 from .default import DefaultModel, default_model
-from .interface import Athlete, Model
+from .interface import Model, PoseSource
 from .people import box_at, find_people
+from .sources import SourceModel
 from .stored import fill, read_model
 
 #: Pixels under which a figure shows no limbs. It counts only if the user points at it.
 SMALLEST = 40
 
 
-def load_model(path: PathLike | None = None) -> Model:
-    """The shipped model, a ``.safetensors`` file that jumpkp trained, or one of the authors' checkpoints."""
+def load_model(path: PathLike | PoseSource | None = None) -> Model:
+    """The shipped model, or another: a file that jumpkp trained, one of the authors' checkpoints, or a `PoseSource`."""
+    if callable(path):
+        return SourceModel(path)
     if not path:
         return default_model()
     if Path(path).suffix.lower() != ".safetensors":
@@ -55,13 +59,13 @@ def candidate_boxes(picture: np.ndarray, choice: ArrayLike | None = None) -> np.
 def find_athlete(picture: np.ndarray, choice: ArrayLike | None = None, model: Model | None = None) -> Athlete:
     """Encode one person of an RGB picture: the most prominent, or the one at a point (x, y) or in a box (x, y, w, h).
 
-    With nobody there, every point of the answer is NaN. The default model decides that for all models.
+    With nobody there, every point of the answer is NaN.
     """
     if not isinstance(picture, np.ndarray) or picture.dtype != np.uint8 or picture.shape[2:] != (3,):
         raise InputError("a picture is an array (height, width, 3) of RGB bytes, as read_photo gives it")
-    judge = model if isinstance(model, DefaultModel) else default_model()
+    model = model or default_model()
     for box in candidate_boxes(picture, choice):
-        body = judge.encode(picture, box)
-        if body.found:
-            return body if model is None or model is judge else model.encode(picture, box)
-    return Surface.nobody()
+        athlete = model.find(picture, box)
+        if np.isfinite(athlete.points(Queries.joints()).xy).any():
+            return athlete
+    return Surface.nobody(points=len(model.skeleton))

@@ -35,7 +35,7 @@ def _graph() -> Any:
 
 @cache
 def _network() -> Network:
-    return Network(f"people {_REPOSITORY}", _graph, large=True)
+    return Network(_graph, large=True)
 
 
 def find_people(picture: np.ndarray, threshold: float = 0.3) -> np.ndarray:

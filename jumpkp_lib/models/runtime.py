@@ -1,25 +1,30 @@
 """Running frozen networks through OpenVINO, which needs neither torch nor a GPU at prediction time."""
 
 import os
+import shutil
 import sys
+import tempfile
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..errors import index_of
-from ..io.files import atomic, cache_folder, content_key
+from ..io.cache import find, store
+from ..io.fingerprint import fingerprint
 
 # Importing OpenVINO reports to its makers unless this module is missing.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino as ov  # noqa: E402
 
 _FULL = ContextVar("full precision", default=False)
+_BUILDING = threading.RLock()
 
 
 @cache
@@ -44,31 +49,41 @@ def full_precision() -> Iterator[None]:
 
 
 class Network:
-    """A compiled graph, built once by ``build`` and then kept in the cache under ``key``.
+    """The graph that ``build`` returns, kept in the cache and compiled on first use. Threads can share it.
 
     A ``large`` one follows `precision`. The others compute with coordinates, which 16 bits cannot hold.
     """
 
-    def __init__(self, key: str, build: Callable[[], ov.Model], large: bool = False) -> None:
-        path = cache_folder() / "networks" / f"{content_key(key, ov.get_version())}.xml"
-        if not path.exists():
-            with atomic(path) as scratch:
-                ov.save_model(build(), scratch, compress_to_fp16=False)
-                scratch.with_suffix(".bin").replace(path.with_suffix(".bin"))
-        self._path, self._large, self._requests = path, large, dict[str, ov.InferRequest]()
+    def __init__(self, build: Callable[[], ov.Model], large: bool = False) -> None:
+        name, kinds = f"networks/{fingerprint(build, ov.get_version())}", (".xml", ".bin")
+        with _BUILDING:
+            files = [find(name + kind) for kind in kinds]
+            if not all(files):
+                with tempfile.TemporaryDirectory() as folder:
+                    ov.save_model(build(), f"{folder}/graph.xml", compress_to_fp16=False)
+                    files = [store(name + kind, partial(shutil.copyfile, f"{folder}/graph{kind}")) for kind in kinds]
+        self._files, self._large = files, large
+        self._compiled, self._requests = dict[str, ov.CompiledModel](), threading.local()
+
+    def _compile(self, kind: str) -> ov.CompiledModel:
+        with _BUILDING:
+            if kind not in self._compiled:
+                # OpenVINO keeps kernels for each size of picture: by default a gigabyte of them for a mixed folder.
+                settings = {
+                    "INFERENCE_PRECISION_HINT": kind,
+                    "ENABLE_CPU_PINNING": False,
+                    "CPU_RUNTIME_CACHE_CAPACITY": 200,
+                }
+                core = ov.Core()
+                self._compiled[kind] = core.compile_model(core.read_model(*self._files), "CPU", settings)
+            return self._compiled[kind]
 
     def __call__(self, *inputs: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The outputs, which are valid until the next call."""
-        kind = "bf16" if self._large and precision() == "bf16" else "f32"
-        if kind not in self._requests:
-            # OpenVINO keeps kernels for each size of picture, and by default a gigabyte of them for a mixed folder.
-            settings = {
-                "INFERENCE_PRECISION_HINT": kind,
-                "ENABLE_CPU_PINNING": False,
-                "CPU_RUNTIME_CACHE_CAPACITY": 200,
-            }
-            self._requests[kind] = ov.Core().compile_model(self._path, "CPU", settings).create_infer_request()
-        return self._requests[kind].infer(inputs, share_inputs=True, share_outputs=True).to_tuple()
+        """The outputs, which are valid until this thread's next call."""
+        kind, requests = "bf16" if self._large and precision() == "bf16" else "f32", vars(self._requests)
+        if kind not in requests:
+            requests[kind] = self._compile(kind).create_infer_request()
+        return requests[kind].infer(inputs, share_inputs=True, share_outputs=True).to_tuple()
 
 
 def read_graph(path: Path) -> ov.Model:

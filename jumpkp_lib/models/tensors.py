@@ -1,11 +1,21 @@
 """What all the torch models share."""
 
+import os
+
 import torch
+
+from ..errors import InputError, index_of
+
+DEVICES = ("auto", "cpu", "cuda", "mps")
 
 
 def best_device() -> torch.device:
-    """CUDA or MPS where there is one, else the CPU."""
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    """The device that ``JUMPKP_DEVICE`` names: "cpu", "cuda" or "mps". By default, a GPU where there is one."""
+    found = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    wanted = DEVICES[index_of(os.environ.get("JUMPKP_DEVICE") or "auto", DEVICES, "device")]
+    if wanted not in ("auto", "cpu", found.type):
+        raise InputError(f"the device {wanted!r} was asked for, but torch finds none on this machine")
+    return torch.device("cpu") if wanted == "cpu" else found
 
 
 def normalise(pictures: torch.Tensor) -> torch.Tensor:

@@ -1,25 +1,26 @@
 """The pretrained pose trunk (BlazePose heavy): one crop in, landmarks and feature maps out."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import cv2
 import numpy as np
 
-from ..body import JOINTS, body_size, tilt
+from ..body import JOINTS
 from ..geometry.crop import Crop
-from ..io.assets import TRUNK_HASH, trunk_file
+from ..io.assets import trunk_file
 from .runtime import Network, ov, read_graph
 
 SIZE = 256
 #: (channels, side) of the maps: the heatmap layer's input, a deep stage, and the silhouette decoder.
 MAPS = ((48, 64), (160, 16), (8, 128))
 #: Per joint: x and y from the heatmap, x and y from the regressor, heatmap peak, visibility, presence.
-CUES = 7
+LANDMARK = 7
 
 _LEFT = {"shoulder": [11], "elbow": [13], "wrist": [15], "hand": [17, 19], "hip": [23], "knee": [25],
          "ankle": [27], "heel": [29], "toe": [31]}  # fmt: skip
 _EARS, _SHOULDERS, _HIP_CENTRE, _UP = [7, 8], [11, 12], 33, 34
+_FACE = [0, 2, 5, 7, 8]
 
 
 def _joint_weights() -> np.ndarray:
@@ -37,10 +38,12 @@ _WEIGHTS = _joint_weights()
 
 @dataclass(frozen=True, eq=False)
 class Pass:
-    """One run of the trunk. ``cues`` (20, `CUES`) is in crop pixels, and ``maps`` are as `MAPS` says."""
+    """One run of the trunk. ``landmarks`` (20, `LANDMARK`) is in crop pixels, and ``maps`` are as `MAPS` says."""
 
     crop: Crop
-    cues: np.ndarray
+    landmarks: np.ndarray
+    #: Nose, eyes and ears (5, 3) in crop pixels, with their presence.
+    face: np.ndarray
     maps: tuple[np.ndarray, ...]
     #: The crop that the network would have liked: hips in the middle, body upright.
     upright: Crop
@@ -48,7 +51,7 @@ class Pass:
     @property
     def joints(self) -> np.ndarray:
         """The trunk's own joints in the picture, with the sides as the crop shows them."""
-        return self.crop.to_picture(self.cues[:, :2])
+        return self.crop.to_picture(self.landmarks[:, :2])
 
 
 def _graph(maps: int) -> ov.Model:
@@ -70,7 +73,7 @@ def _graph(maps: int) -> ov.Model:
 
 @cache
 def _network(maps: int) -> Network:
-    return Network(f"trunk {TRUNK_HASH} {maps} channels last", lambda: _graph(maps), large=True)
+    return Network(partial(_graph, maps), large=True)
 
 
 def _sigmoid(x: np.ndarray) -> np.ndarray:
@@ -87,7 +90,7 @@ def _sharpen(xy: np.ndarray, heatmaps: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return xy + np.clip(2 * peak, 0, 1)[:, None] * (centre - xy), peak
 
 
-def cleaned(pixels: np.ndarray, crop: Crop) -> np.ndarray:
+def enhanced(pixels: np.ndarray, crop: Crop) -> np.ndarray:
     """A crop's pixels, blurred by a pixel of the picture against compression blocks, and with more local contrast."""
     planes = cv2.cvtColor(cv2.GaussianBlur(pixels, (0, 0), min(SIZE / crop.width, 3)), cv2.COLOR_RGB2YCrCb)
     planes[..., 0] = cv2.createCLAHE(3, (4, 4)).apply(planes[..., 0])
@@ -99,27 +102,10 @@ def run_trunk(pixels: np.ndarray, crop: Crop, outlines: bool = False) -> Pass:
     landmarks, heatmaps, *maps = _network(len(MAPS) if outlines else len(MAPS) - 1)(pixels[None])
     landmarks = landmarks.reshape(39, 5)
     sharp, peak = _sharpen(landmarks[:, :2], heatmaps[0])
-    cues = _WEIGHTS @ np.column_stack([sharp - 0.5, landmarks[:, :2] - 0.5, peak, _sigmoid(landmarks[:, 3:])])
+    joints = _WEIGHTS @ np.column_stack([sharp - 0.5, landmarks[:, :2] - 0.5, peak, _sigmoid(landmarks[:, 3:])])
     centre, top = crop.to_picture(landmarks[[_HIP_CENTRE, _UP], :2].astype(float) - 0.5)
     up = top - centre
     upright = Crop(centre, max(2.5 * float(np.hypot(*up)), 8.0), float(np.degrees(np.arctan2(up[0], -up[1]))))
     planes = (cv2.transpose(m.reshape(-1, c)).reshape(1, c, s, s) for m, (c, s) in zip(maps, MAPS, strict=False))
-    return Pass(crop, cues.astype(np.float32), tuple(planes), upright)
-
-
-def box_crop(box: np.ndarray, rotation: float = 0.0) -> Crop:
-    """The crop for a person of whom only the box (x, y, width, height) is known."""
-    return Crop(box[:2] + box[2:] / 2, 1.25 * float(box[2:].max()), rotation)
-
-
-def aligned_crop(joints: np.ndarray) -> Crop:
-    """The upright crop for labelled joints; where the torso is unlabelled, an unturned one around the rest."""
-    hips = joints[[JOINTS.index("left_hip"), JOINTS.index("right_hip")]]
-    known = hips if np.isfinite(hips).any() else joints
-    centre = np.nanmean(known, axis=0)
-    completed = np.where(np.isnan(joints), centre, joints)
-    completed[1] = (
-        np.nanmean(joints[[0, 1, 2, 6]], axis=0) if np.isfinite(joints[[0, 1, 2, 6]]).any() else centre - (0, 1)
-    )
-    reach = max(1.15 * np.linalg.norm(completed - centre, axis=1).max(), np.nan_to_num(1.45 * body_size(joints)), 4.0)
-    return Crop(centre, 2.34 * float(reach), -float(tilt(completed)))
+    face = np.column_stack([sharp[_FACE] - 0.5, _sigmoid(landmarks[_FACE, 4])])
+    return Pass(crop, joints.astype(np.float32), face, tuple(planes), upright)

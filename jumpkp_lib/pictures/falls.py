@@ -5,13 +5,14 @@ from itertools import islice
 
 import numpy as np
 
+from ..geometry.crop import frame_crop
 from ..geometry.surface import Surface
 from ..io.video import Clip
 from ..studies.falls import KINEMATIC, PLAIN, TRACKER, Trial
+from ..track import Track
 from ..tracking.detectors import TrunkDetector
-from ..tracking.track import Track
 from .figures import Plot, gallery, panels
-from .overlay import YELLOW, closeup, dots, frame_crop, paint_skeleton
+from .overlay import YELLOW, closeup, dots, paint_skeleton
 from .truth import BLUE, RED
 
 

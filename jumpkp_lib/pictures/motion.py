@@ -8,7 +8,7 @@ import pandas as pd
 from ..analysis.motion import Motion
 from ..io.video import Clip
 from ..queries import Queries
-from ..tracking.track import Track
+from ..track import Track
 from .figures import Plot, gallery, panels
 from .overlay import closeup
 

@@ -8,15 +8,14 @@ import cv2
 import numpy as np
 from tqdm.auto import tqdm
 
-from ..body import HEAD, MASK_LABELS, PART_KINDS, PARTS, P, body_size, box_around, kind_of
-from ..geometry.crop import Crop
-from ..geometry.surface import STATIONS, Surface
+from ..body import HEAD, MASK_LABELS, PART_KINDS, PARTS, P, body_size, kind_of
+from ..geometry.crop import Crop, frame_crop
+from ..geometry.surface import STATIONS, Athlete, Surface, surface_of
 from ..io.files import PathLike
 from ..io.video import Clip, write_video
-from ..models.interface import Athlete, surface_of
 from ..queries import Queries
 from ..skeletons import BODY, Skeleton
-from ..tracking.track import Track
+from ..track import Track
 
 WHITE, YELLOW = (255, 255, 255), (255, 225, 0)
 #: Left parts are warm and right parts cool, so that a swap shows.
@@ -109,12 +108,6 @@ def paint_skeleton(
 def draw(picture: np.ndarray, athlete: Athlete, marks: Queries | None = None) -> np.ndarray:
     """The picture with the athlete's outlines, from pure colour at an edge to white on the axis, and marks as dots."""
     return _paint(picture.copy(), surface_of(athlete), marks)
-
-
-def frame_crop(points: np.ndarray, shape: tuple[int, ...], side: int) -> Crop:
-    """A square crop around some points or, if there are none, around the whole picture."""
-    box = box_around(points, 0.14) if np.isfinite(points).any() else np.array([0, 0, shape[1], shape[0]])
-    return Crop(box[:2] + box[2:] / 2, max(box[2:].max(), 16), size=(side, side))
 
 
 def closeup(picture: np.ndarray, athlete: Athlete, marks: Queries | None = None, side: int = 480) -> np.ndarray:

@@ -8,13 +8,14 @@ import seaborn as sns
 
 from ..body import LIMB_JOINTS
 from ..data.sample import Sample
+from ..geometry.crop import frame_crop
 from ..metrics.points import Errors, pck
 from ..models.interface import Model
 from ..queries import Queries
 from ..skeletons import BODY
 from ..training.tokenpose import augmented_crop, training_points
 from .figures import Plot, gallery, panels
-from .overlay import closeup, dots, frame_crop, paint_skeleton
+from .overlay import closeup, dots, paint_skeleton
 from .truth import BLUE, GREEN, YELLOW
 
 

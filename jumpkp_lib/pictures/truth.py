@@ -7,7 +7,7 @@ import numpy as np
 
 from ..body import BENDS, HALF_WIDTHS, HEAD, PARTS, P, axes, body_size, directions
 from ..data.sample import Sample
-from ..geometry.crop import Crop
+from ..geometry.crop import Crop, frame_crop
 from ..geometry.figure import Figure
 from ..geometry.surface import SECTIONS, Surface, section_queries
 from ..masks.generate import Masked
@@ -15,7 +15,7 @@ from ..models.tokenpose.encodings import template
 from ..queries import HEAD_EXTENSION, Queries
 from ..skeletons import BODY
 from .figures import Plot, gallery
-from .overlay import WHITE, YELLOW, closeup, dots, frame_crop, line, paint_skeleton, tint
+from .overlay import WHITE, YELLOW, closeup, dots, line, paint_skeleton, tint
 
 RED, GREEN, BLUE, ORANGE = (255, 40, 40), (40, 220, 60), (60, 130, 255), (255, 150, 0)
 

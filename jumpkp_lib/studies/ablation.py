@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,13 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from ..body import PART_KINDS, body_size
-from ..data.sample import Sample, data_hash
-from ..io.files import cache_folder, cached_array, content_key
+from ..data.sample import Sample
+from ..geometry.crop import aligned_crop
+from ..io.cache import cached_array, cached_file
 from ..metrics.points import Errors
 from ..models.loading import load_model
+from ..models.runtime import precision
 from ..models.tokenpose.model import TokenPoseModel
-from ..models.trunk import aligned_crop
 from ..queries import Queries
 from ..training.loop import Schedule
 from ..training.run import row_config
@@ -44,7 +46,7 @@ def table_row(errors: Errors) -> pd.Series:
     return pd.concat([overall[list(COLUMNS[:3])], parts, overall[["PCT, authors' rule"]]])
 
 
-def _scored(path: Path, samples: Sequence[Sample], key: str) -> pd.Series:
+def _scored(path: Path, samples: Sequence[Sample]) -> pd.Series:
     model = load_model(path)
     assert isinstance(model, TokenPoseModel)
     model.flip_test, queries = False, Queries.joints() + Queries.grid(model.head)
@@ -53,7 +55,7 @@ def _scored(path: Path, samples: Sequence[Sample], key: str) -> pd.Series:
         encoded = (model.encode_crop(sample.picture(), aligned_crop(sample.joints)) for sample in samples)
         return np.array([np.column_stack(one.points(queries)) for one in encoded], np.float32)
 
-    values = cached_array("answers", content_key(model.key, key), answers)
+    values = cached_array("answers", answers)
     return table_row(Errors.measure([sample.figure() for sample in samples], queries, list(values)))
 
 
@@ -61,15 +63,13 @@ def run_ablation(train: Sequence[Sample], val: Sequence[Sample], steps: int, see
     """Our Table 2, on crops aligned from the true joints. One row is trained with three seeds, to show the noise."""
     schedule, rows = Schedule(steps, batch=16, rate=3e-3), {}
     val = [sample for sample in val if np.isfinite(body_size(sample.joints))]
-    train_key, val_key = data_hash(train), data_hash(val)
     for row, offset in tqdm(
         [*((row, 0) for row in PAPER.index), (_REPEATED, 1), (_REPEATED, 2)], "ablation", leave=False
     ):
         config, seeded = row_config(row) | SMALL, replace(schedule, seed=seed + offset)
-        path = cache_folder() / "ablation" / f"{content_key(train_key, config, seeded)}.safetensors"
-        if not path.exists():
-            train_tokenpose(train, path, seeded, config)
-        rows[row, seed + offset] = _scored(path, val, val_key)
+        write = partial(train_tokenpose, train, schedule=seeded, config=config)
+        path = cached_file("ablation", ".safetensors", write, precision())
+        rows[row, seed + offset] = _scored(path, val)
     return pd.DataFrame(rows).T.rename_axis(["model", "seed"])
 
 

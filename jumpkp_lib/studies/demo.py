@@ -13,7 +13,9 @@ from ..data.sample import Sample, subset
 from ..data.staged import stage_fall, upright_samples
 from ..errors import InputError
 from ..io.assets import sample_clip
-from ..io.files import PathLike, cache_folder, cached_array, content_key
+from ..io.cache import cached_array, find, store
+from ..io.files import PathLike
+from ..io.fingerprint import fingerprint
 from ..io.photos import read_photo, write_photo
 from ..io.video import Clip
 from ..models.default import default_model
@@ -27,7 +29,8 @@ DEMONSTRATION = (
 _PEOPLE = {"jumper": ("train", (650, 250), range(0, 156, 12)), "bystander": ("val", (1380, 720), range(60, 180, 20))}
 
 
-def _joints(clip: Clip, point: tuple[int, int], frames: range) -> np.ndarray:
+def _joints(path: Path, point: tuple[int, int], frames: range) -> np.ndarray:
+    clip = Clip(path)
     followed = ((i / float(clip.rate), picture) for i, picture in clip.pictures(range(frames.start, frames.stop, 2)))
     return track_frames(followed, point, outlines=False).body.joints[:: frames.step // 2, :, :2].astype(float)
 
@@ -36,12 +39,11 @@ def demo_samples() -> list[Sample]:
     """The jumper's upright frames to train on, and the bystander's to validate on."""
     clip, samples = Clip(sample_clip()), []
     for athlete, (name, point, frames) in _PEOPLE.items():
-        joints = cached_array(
-            "demo", content_key(default_model().key, point, frames), partial(_joints, clip, point, frames)
-        )
-        paths = {frame: cache_folder() / "demo" / f"{frame:03d}.jpg" for frame in frames}
-        for frame, picture in clip.pictures(frame for frame, path in paths.items() if not path.exists()):
-            write_photo(paths[frame], picture)
+        joints = cached_array("demo", partial(_joints, clip.path, point, frames), default_model())
+        names = {frame: f"demo/{fingerprint(clip.path, frame)}.jpg" for frame in frames}
+        for frame, picture in clip.pictures(frame for frame in frames if not find(names[frame])):
+            store(names[frame], partial(write_photo, picture=picture))
+        paths = {frame: Path(find(names[frame]) or "") for frame in frames}
         samples += [
             Sample(
                 f"{athlete}_{frame}", path, xy, box_around(xy), athlete, name, model_labelled=np.ones(len(JOINTS), bool)

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from .. import __version__
 from ..body import LIMB_JOINTS, SEGMENTS, TORSO, torso_length
 from ..data.sample import Sample
 from ..geometry.surface import Surface
-from ..io.files import cached_array, content_key
+from ..io.cache import cached_array
 from ..io.photos import read_photo
 from ..metrics.points import Errors, distances, pck
 from ..models.default import default_model
@@ -25,9 +24,8 @@ _LIMBS_AND_TORSO = [*SEGMENTS, TORSO]
 
 def answer(model: Model, path: Path, box: np.ndarray, queries: Queries) -> np.ndarray:
     """A model's (queries, 3) for a box of a photo. Cached by content, so a stopped evaluation continues."""
-    key = content_key(__version__, model.key, path, box, queries.part, queries.along, queries.across)
     return cached_array(
-        "answers", key, lambda: np.column_stack(model.encode(read_photo(path), box).points(queries)).astype(np.float32)
+        "answers", lambda: np.column_stack(model.encode(read_photo(path), box).points(queries)).astype(np.float32)
     )
 
 

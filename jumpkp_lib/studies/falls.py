@@ -9,22 +9,22 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from .. import __version__
 from ..body import tilt, torso_length
 from ..data.clips import LabelledClip
-from ..io.files import cached_array, content_key
+from ..geometry.crop import aligned_crop
+from ..io.cache import cached_array
 from ..io.user_files import PHASES
 from ..metrics.clips import average_precision, direction_errors
 from ..metrics.points import distances, pck
 from ..models.default import default_model
 from ..models.runtime import full_precision, precision
-from ..models.trunk import aligned_crop
 from ..skeletons import BODY
+from ..track import Track
 from ..tracking.candidates import ROTATIONS, Candidates
 from ..tracking.detectors import Detector, detect_rotations
 from ..tracking.kinematic import refine_kinematic
 from ..tracking.path import refine_path
-from ..tracking.track import Track, track_frames
+from ..tracking.track import track_frames
 
 PLAIN, KINEMATIC, PATH, TRACKER = METHODS = ("plain detector", "36-pass kinematic", "36-pass path", "default tracker")
 
@@ -59,9 +59,8 @@ class Trial:
     @cached_property
     def candidates(self) -> Candidates:
         """The detector's candidates, cached by content."""
-        key = content_key(__version__, self.clip.key, self.detector.key, self.boxes, self.rotations)
         values = cached_array(
-            "candidates", key, lambda: detect_rotations(self.detector, self.clip.pictures(), self.boxes, self.rotations)
+            "candidates", lambda: detect_rotations(self.detector, self.clip.pictures(), self.boxes, self.rotations)
         )
         return Candidates(self.detector.skeleton, np.array(self.rotations), self.clip.times, values)
 

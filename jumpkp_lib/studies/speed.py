@@ -20,6 +20,7 @@ from ..data.jump_broadcast import read_jump_broadcast, write_jump_broadcast
 from ..data.sample import Sample
 from ..data.staged import stage_fall
 from ..errors import InputError
+from ..geometry.crop import aligned_crop
 from ..geometry.figure import Figure
 from ..io.assets import sample_clip
 from ..io.files import PathLike
@@ -30,7 +31,6 @@ from ..models.runtime import full_precision, precision
 from ..models.tokenpose.authors import load_authors_model
 from ..models.tokenpose.model import TokenPoseModel
 from ..models.tokenpose.network import TokenPose
-from ..models.trunk import aligned_crop
 from ..queries import Queries
 from ..tracking.detectors import TrunkDetector, detect_rotations
 from ..tracking.track import track_frames
@@ -94,9 +94,7 @@ def _our_tasks(sample: Sample, tokenpose: TokenPoseModel) -> dict[str, Task]:
         "training_points": lambda: fresh().random_points(50, rng),
         "thickness_metric": lambda: (thickness_errors(fresh(), grid, truth, guess) < 0.2).mean(),
         "tokenpose_grid": lambda: tokenpose.encode(picture, sample.box).points(everything),
-        "default_grid": lambda: model.body([model.look(picture, upright, outlines=True)], picture.shape).points(
-            everything
-        ),
+        "default_grid": lambda: model.body(picture, [model.look(picture, upright, outlines=True)]).points(everything),
         "requery": lambda: seen.points(one),
         "tokenpose_requery": lambda: seen_by_tokenpose.points(one),
         "training_step": lambda: trainer.step(batches[next(steps)]),

@@ -7,12 +7,11 @@ from typing import Protocol
 
 import numpy as np
 
-from ..geometry.crop import Crop
+from ..geometry.crop import Crop, box_crop
 from ..io.files import PathLike, content_key, file_hash
 from ..io.json_files import json_file
 from ..io.video import Clip, write_video
 from ..models.default import DefaultModel, default_model
-from ..models.trunk import box_crop
 from ..skeletons import BODY, COCO, Skeleton
 from .candidates import ROTATIONS, without_placeholders
 

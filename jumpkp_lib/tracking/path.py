@@ -4,14 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..body import ARM_JOINTS, LEG_JOINTS, OPPOSITE_JOINT, OPPOSITE_PART, PARTS, as_complex, body_size, kind_of
+from ..body import as_complex, body_size
 from ..geometry.surface import Surface
+from ..sides import LIMBS, both_ways, exchange
 from .candidates import Candidates, Refined
-
-_ARM_PARTS, _LEG_PARTS = (
-    np.array([i for i, part in enumerate(PARTS) if kind_of(part) in kinds])
-    for kinds in (("upper_arm", "elbow", "forearm", "hand"), ("thigh", "knee", "lower_leg", "foot"))
-)
 
 
 def shortest_path(costs: np.ndarray, steps: Callable[[int], np.ndarray]) -> np.ndarray:
@@ -57,7 +53,7 @@ def _exchanged(joints: np.ndarray, times: np.ndarray, limbs: np.ndarray, size: f
 
     Acceleration tells a swap from legs that merely cross. A state is the decision for one frame and the one before.
     """
-    options = np.stack([joints[:, limbs], joints[:, OPPOSITE_JOINT[limbs]]], 1)
+    options = both_ways(joints, limbs)
     xy = as_complex(options[..., :2]) / size
     gaps = np.diff(times)
     ahead = (gaps[1:] / gaps[:-1])[:, None, None, None, None]
@@ -81,8 +77,6 @@ def repair_sides(body: Surface, times: np.ndarray) -> None:
     if len(seen) < 3:
         return
     size = np.nanmedian([body_size(joints[:, :2]) for joints in body.joints[seen[:: 1 + len(seen) // 50]]])
-    for limbs, parts in ((ARM_JOINTS, _ARM_PARTS), (LEG_JOINTS, _LEG_PARTS)):
-        for frame in seen[_exchanged(body.joints[seen], times[seen], limbs, float(size))]:
-            body.joints[frame, limbs] = body.joints[frame, OPPOSITE_JOINT[limbs]]
-            if body.sections is not None:
-                body.sections[frame, parts] = body.sections[frame, OPPOSITE_PART[parts]]
+    exchanged = np.zeros((len(times), len(LIMBS)), bool)
+    exchanged[seen] = np.column_stack([_exchanged(body.joints[seen], times[seen], limb, float(size)) for limb in LIMBS])
+    exchange(body, exchanged)

@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..geometry.crop import Crop
+from ..geometry.crop import Crop, box_crop
 from ..geometry.surface import Surface
-from ..models.default import DefaultModel, Sighting
+from ..models.interface import Model, Pose
 from ..models.loading import candidate_boxes
 from ..models.people import find_people
-from ..models.trunk import box_crop
+from ..models.upright import stand_upright
 from .colours import COLOURS, colours_of, difference
 
 #: Merits above which one pass is enough; and under which the second is cleaned, other rotations are tried,
@@ -62,8 +62,8 @@ class State:
     credit: float = 0.0
 
 
-@dataclass(frozen=True, eq=False)
-class _Seen(Sighting):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Seen(Pose):
     """A sighting with its frame."""
 
     picture: np.ndarray
@@ -90,31 +90,33 @@ def _beyond_reach(box: np.ndarray, pose: np.ndarray, heading: np.ndarray, second
 class Tracker:
     """Follows one athlete: the person at ``choice`` (a point or a box) in the first frame, or the most prominent."""
 
-    def __init__(self, model: DefaultModel, choice: ArrayLike | None = None, outlines: bool = True) -> None:
+    def __init__(self, model: Model, choice: ArrayLike | None = None, outlines: bool = True) -> None:
         self.model, self.choice, self.outlines, self.state = model, choice, outlines, State()
+        self.passes = 0
 
     def step(self, time: float, picture: np.ndarray) -> Surface:
         """The athlete in the next frame, or `Surface.nobody`."""
-        state, passes = self.state, self.model.passes
+        state, passes = self.state, self.passes
         if self._is_cut(picture):
             state.sure_pose = state.own_pose = np.full(4, np.nan)
             state.seen_at = state.searched_at = -np.inf
             # The gap keeps smoothing and speeds from running across the cut.
-            return Surface.nobody(self.outlines)
+            return Surface.nobody(self.outlines, len(self.model.skeleton))
         seen = self._follow(time, picture) if state.frame_at - state.seen_at <= PATIENCE else []
         found = self._search_if_due(time, picture, seen)
         if found and (not seen or found[0].score > DOUBT):
             state.seen_at, seen = -np.inf, found
-        state.credit = float(np.clip(state.credit + BUDGET - (self.model.passes - passes), *CREDIT))
+        state.credit = float(np.clip(state.credit + BUDGET - (self.passes - passes), *CREDIT))
         state.frame_at = time
         if not seen:
-            return Surface.nobody(self.outlines)
+            return Surface.nobody(self.outlines, len(self.model.skeleton))
         self._remember_path(time, seen[0])
         self._remember_colours(time, seen[0].colours, seen[0].score ** 2)
         state.seen_at = time
-        return self.model.body([seen[0], *(replace(other, maps=()) for other in seen[1:])], picture.shape)
+        return self.model.body(picture, [seen[0], *(replace(other, features=()) for other in seen[1:])], self.outlines)
 
     def _look(self, picture: np.ndarray, crop: Crop, outlines: bool = False, clean: bool = False) -> _Seen:
+        self.passes += 1
         return _Seen(**vars(self.model.look(picture, crop, outlines, clean)), picture=picture)
 
     def _is_cut(self, picture: np.ndarray) -> bool:
@@ -205,7 +207,9 @@ class Tracker:
             if _beyond_reach(box, pose, heading, time - since):
                 self._remember_other(self._look(picture, box_crop(box)))
                 continue
-            best = _Seen(**vars(self.model.stand_upright(picture, box)[0]), picture=picture)
+            poses = stand_upright(self.model, picture, box)
+            self.passes += len(poses)
+            best = _Seen(**vars(poses[0]), picture=picture)
             if best.score <= LOST and choice is None:
                 continue
             unlike = self._unlike(best.colours)
@@ -227,7 +231,7 @@ class Tracker:
         if other.score > DOUBT and self._unlike(other.colours) > STRANGER / 4:
             self.state.others = np.concatenate([self.state.others[-7:], other.colours[None]])
 
-    def _remember_path(self, time: float, sighting: Sighting) -> None:
+    def _remember_path(self, time: float, sighting: Pose) -> None:
         """An alpha-beta filter on the crop, which trusts a sighting by its score."""
         state, measured = self.state, _pose(sighting.upright)
         trust = float(np.clip(1.6 * sighting.score, 0.3, 1))

@@ -50,9 +50,9 @@ class _JointTask(nn.Module):
 
     def attempt(self, batch: Batch, fine: Tensor) -> tuple[dict[str, Tensor], Tensor]:
         """The losses, and the joints with their confidence."""
-        cues = batch["cues"].clone()
-        cues[..., :2] += torch.randn_like(cues[..., :2]) * torch.rand_like(cues[:, :1, :1]) * 1.5
-        steps = torch.stack(self.joints.refine(cues, fine, restore(batch, 1))).float()
+        landmarks = batch["landmarks"].clone()
+        landmarks[..., :2] += torch.randn_like(landmarks[..., :2]) * torch.rand_like(landmarks[:, :1, :1]) * 1.5
+        steps = torch.stack(self.joints.refine(landmarks, fine, restore(batch, 1))).float()
         known, torso = batch["joints"][..., 0].isfinite(), batch["torso"][:, None]
         miss = (steps[..., :2] - batch["joints"].nan_to_num()).norm(dim=-1) / torso
         losses = {

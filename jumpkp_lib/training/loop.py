@@ -19,7 +19,9 @@ from torch.utils.data import DataLoader, Dataset
 from tqdm.auto import tqdm
 
 from ..errors import InputError
-from ..io.files import atomic, cache_folder, content_key
+from ..io.cache import find, store
+from ..io.files import atomic
+from ..io.fingerprint import fingerprint
 from ..models.runtime import precision
 from ..models.tensors import best_device
 
@@ -130,16 +132,16 @@ class Trainer:
 def fit(task: nn.Module, draw: Draw, schedule: Schedule, data_key: str, save_every: int = 200) -> pd.DataFrame:
     """Train a task (see `Trainer`), leave its EMA weights in it, and return the losses of every step.
 
-    The checkpoint is kept in the cache under a hash of the data, schedule and starting weights, so the same call
-    continues an interrupted run.
+    The checkpoint is kept in the cache under a `fingerprint` of the task, the examples and the schedule, with their
+    code, so the same call continues an interrupted run and an edited loss starts a new one.
     """
     rank, processes = process()
     if schedule.batch % processes:
         raise InputError(f"a batch of {schedule.batch} cannot be shared by {processes} processes")
-    starting = (tensor.cpu().numpy() for tensor in task.state_dict().values())
-    path = cache_folder() / "checkpoints" / f"{content_key(data_key, schedule, processes, *starting)}.pt"
+    shaping = (Trainer.step, Trainer, Batches, precision(), best_device().type, processes)
+    name = f"checkpoints/{fingerprint(task, draw, schedule, data_key, shaping)}.pt"
     trainer = Trainer(task, schedule)
-    if path.exists():
+    if path := find(name):
         trainer.resume(path)
     batches = Batches(draw, schedule.seed, range(rank, schedule.batch, processes))
     steps = range(len(trainer.history), schedule.steps)
@@ -150,7 +152,7 @@ def fit(task: nn.Module, draw: Draw, schedule: Schedule, data_key: str, save_eve
     for batch in tqdm(loader, "training", schedule.steps, initial=steps.start, disable=rank > 0 or None, leave=False):
         trainer.step(batch)
         if rank == 0 and (len(trainer.history) % save_every == 0 or len(trainer.history) == schedule.steps):
-            trainer.save(path)
+            store(name, trainer.save)
     task.load_state_dict(trainer.average)
     task.cpu().eval()
     return pd.DataFrame(trainer.history).rename_axis("step")

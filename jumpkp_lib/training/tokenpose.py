@@ -14,7 +14,7 @@ from ..body import JOINTS, body_size
 from ..data.degrade import jitter_colours
 from ..data.sample import Sample, data_hash
 from ..errors import InputError
-from ..geometry.crop import Crop
+from ..geometry.crop import Crop, input_crop, narrowed
 from ..geometry.figure import Figure
 from ..io.files import PathLike, content_key
 from ..models.stored import read_model, save_model
@@ -22,7 +22,6 @@ from ..models.tensors import normalise
 from ..models.tokenpose.authors import pretrained_weights
 from ..models.tokenpose.encodings import encode, fans, head_of, onto_segments
 from ..models.tokenpose.heatmaps import SIGMA, gaussians, to_cells
-from ..models.tokenpose.model import input_crop, narrowed
 from ..models.tokenpose.network import HEATMAP, TokenPose, TrunkFeatures
 from ..queries import Queries
 from .loop import Batch, Draw, Schedule, fit, process

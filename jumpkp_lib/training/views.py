@@ -13,11 +13,11 @@ from tqdm.auto import tqdm
 from ..body import JOINTS, box_around
 from ..data.degrade import compress, jitter_colours, streak
 from ..data.sample import Sample
-from ..geometry.crop import Crop
-from ..io.files import cached_file, content_key
+from ..geometry.crop import Crop, aligned_crop, box_crop
+from ..io.cache import cached_file
 from ..io.photos import read_photo
 from ..models.runtime import precision
-from ..models.trunk import CUES, MAPS, SIZE, aligned_crop, box_crop, run_trunk
+from ..models.trunk import LANDMARK, MAPS, SIZE, run_trunk
 from .loop import Batch, collate
 
 #: Share of views that are cut as for a stranger, at any rotation, so that confidence learns what a bad crop is.
@@ -28,7 +28,7 @@ _VIEW = np.dtype(
         ("photo", "i4"),
         ("crop", "f8", 5),
         ("stray", "?"),
-        ("cues", "f4", (len(JOINTS), CUES)),
+        ("landmarks", "f4", (len(JOINTS), LANDMARK)),
         *((f"map{i}", "u1", (channels, side, side)) for i, (channels, side) in enumerate(MAPS)),
         *((f"range{i}", "f4", (2, channels, 1, 1)) for i, (channels, _) in enumerate(MAPS)),
     ]
@@ -76,7 +76,7 @@ def _write(photos: Sequence[tuple[Path, np.ndarray | None, int]], seed: list[int
         for _, view in zip(range(count), rows, strict=False):
             pixels, crop, view["stray"] = augment(picture, joints, rng, footage)
             found = run_trunk(pixels, crop, outlines=True)
-            view["photo"], view["cues"] = index, found.cues
+            view["photo"], view["landmarks"] = index, found.landmarks
             view["crop"] = (*crop.centre, crop.width, crop.rotation, crop.mirrored)
             for i, (values,) in enumerate(found.maps):
                 low = values.min((1, 2), keepdims=True)
@@ -94,10 +94,16 @@ class View:
     stray: bool
     file: np.ndarray
     row: int
+    file_key: str
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """What `fingerprint` takes instead of the whole file."""
+        return self.sample, self.file_key, self.row
 
     def arrays(self, maps: int = len(MAPS)) -> dict[str, np.ndarray]:
-        """The cues, and the first maps as bytes with the ranges that `restore` needs."""
-        names = ["cues", *(f"{kind}{i}" for kind in ("map", "range") for i in range(maps))]
+        """The landmarks, and the first maps as bytes with the ranges that `restore` needs."""
+        names = ["landmarks", *(f"{kind}{i}" for kind in ("map", "range") for i in range(maps))]
         return {name: self.file[name][self.row] for name in names}
 
 
@@ -125,13 +131,19 @@ def make_views(samples: Sequence[Sample], backgrounds: Sequence[Path], count: in
     views = []
     for first in tqdm(range(0, len(photos), _PHOTOS_A_FILE), "views", leave=False):
         some, seeds = photos[first : first + _PHOTOS_A_FILE], [int(footage), first]
-        key = content_key("views 1", precision(), seeds, *(item for photo in some for item in photo))
-        path = cached_file(f"views/{key}.npy", partial(_write, some, seeds, footage))
+        path = cached_file("views", ".npy", partial(_write, some, seeds, footage), precision())
         file = np.asarray(np.load(path, mmap_mode="r"))
         for row, (photo, (x, y, width, rotation, mirrored), stray) in enumerate(
             file[["photo", "crop", "stray"]].tolist()
         ):
             views.append(
-                View(owners[first + photo], Crop(np.array([x, y]), width, rotation, bool(mirrored)), stray, file, row)
+                View(
+                    owners[first + photo],
+                    Crop(np.array([x, y]), width, rotation, bool(mirrored)),
+                    stray,
+                    file,
+                    row,
+                    path.stem,
+                )
             )
     return views

@@ -9,14 +9,16 @@ import numpy as np
 
 from ..body import HEAD, JOINTS, PARTS, P, body_size
 from ..errors import InputError
+from ..geometry.crop import frame_crop
+from ..geometry.surface import Athlete, surface_of
 from ..io.files import PathLike
 from ..io.photos import PHOTO_SUFFIXES, read_photo
 from ..io.user_files import read_queries, write_queries
-from ..models.interface import Athlete, Model, surface_of
+from ..models.interface import Model
 from ..models.loading import find_athlete
 from ..models.people import find_people
 from ..models.tokenpose.encodings import encode, fans, inner_edges, onto_segments
-from ..pictures.overlay import YELLOW, closeup, dots, frame_crop
+from ..pictures.overlay import YELLOW, closeup, dots
 from ..queries import Queries
 from .panel import Panel, slider
 

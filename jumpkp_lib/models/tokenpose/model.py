@@ -1,6 +1,6 @@
 """TokenPose behind the interface that all models share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -8,14 +8,17 @@ import numpy as np
 import torch
 
 from ...body import BENDS, HEAD, OPPOSITE_JOINT, J, as_complex
-from ...geometry.crop import Crop
-from ...geometry.surface import Points
-from ...io.files import content_key
+from ...geometry.crop import Crop, input_crop, narrowed
+from ...geometry.surface import Points, Surface, surface_of
+from ...io.fingerprint import fingerprint
 from ...queries import HEAD_EXTENSION, Queries
-from ..default import default_model
-from ..runtime import Network, from_torch, precision
+from ...skeletons import BODY
+from ..interface import Pose
+from ..runtime import Network, from_torch
+from ..sources import SourceModel
 from ..tensors import best_device, normalise
-from ..trunk import run_trunk
+from ..trunk import SIZE, run_trunk
+from ..upright import stand_upright
 from .encodings import encode, fans, head_of, inner_edges, onto_segments
 from .heatmaps import decode, from_cells
 from .network import INPUT, TokenPose
@@ -24,19 +27,6 @@ from .network import INPUT, TokenPose
 _CHUNK = {"cpu": 768}
 #: Turns queries into the network's input, given the joints (20, 2) and anchors (4, 2) as the network sees them.
 Translate = Callable[[Queries, np.ndarray, np.ndarray], np.ndarray]
-
-
-def input_crop(box: np.ndarray, shape: tuple[int, ...]) -> Crop:
-    """The paper's crop: the box, trimmed to the picture, widened to 3 : 4 and then by a quarter."""
-    corner = np.maximum(box[:2], 0)
-    size = np.maximum(np.minimum(box[2:], np.array(shape[1::-1]) - corner), 2)
-    side = 1.25 * max(size[0], 0.75 * size[1])
-    return Crop(corner + (size - 1) / 2, (side - 1) * INPUT[0] / (INPUT[0] - 1), size=INPUT)
-
-
-def narrowed(crop: Crop) -> Crop:
-    """The 3 : 4 middle of one of the trunk's square crops."""
-    return replace(crop, width=crop.width * INPUT[0] / crop.size[0], size=INPUT)
 
 
 class _Half(torch.nn.Module):
@@ -50,8 +40,13 @@ class _Half(torch.nn.Module):
         return (self.network.remember if len(inputs) == 1 else self.network.heatmaps)(*inputs)
 
 
-class TokenPoseModel:
-    """A `Model`. With ``flip_test``, each heatmap is averaged with that of the mirrored query in the mirrored crop."""
+class TokenPoseModel(SourceModel):
+    """A `Model` that is its own source and draws its own outlines.
+
+    With ``flip_test``, each heatmap is averaged with that of the mirrored query in the mirrored crop.
+    """
+
+    name, skeleton = "TokenPose", BODY
 
     def __init__(self, network: TokenPose, flip_test: bool = True, translate: Translate | None = None) -> None:
         self.device, self.flip_test = best_device(), flip_test
@@ -61,17 +56,18 @@ class TokenPoseModel:
         self.translate = translate or self._translate
         #: Our own encodings need the pose for elbows and knees alone.
         self.always_needs_pose = translate is not None
+        self.size = (SIZE, SIZE) if network.config["backbone"] == "trunk" else INPUT
+        super().__init__(self)
         self._compiled: dict[tuple[int, int], Network] = {}
 
     @cached_property
     def _hash(self) -> str:
-        weights = (tensor.cpu().numpy() for tensor in self.network.state_dict().values())
-        return content_key(self.network.config, *weights)
+        return fingerprint(self.network, self.translate if self.always_needs_pose else None)
 
     @property
     def key(self) -> str:
-        """All that its answers depend on."""
-        return f"{self._hash} {self.flip_test} {self.always_needs_pose} {precision()}"
+        """See `Model`."""
+        return f"{super().key} {self.flip_test} {self.device.type}"
 
     def run(self, *inputs: torch.Tensor) -> torch.Tensor:
         """Either half of the network; on the CPU through OpenVINO. The result is valid until the next call."""
@@ -80,22 +76,38 @@ class TokenPoseModel:
         arrays, kind = [tensor.contiguous().numpy() for tensor in inputs], (len(inputs), self.flip_test)
         if kind not in self._compiled:
             shapes = [arrays[0].shape, *((len(rows), -1, rows.shape[2]) for rows in arrays[1:])]
-            build = partial(from_torch, _Half(self.network), *arrays, shapes=shapes)
-            self._compiled[kind] = Network(f"tokenpose {self._hash} {shapes}", build, large=True)
+            examples = [np.zeros([2 if size < 0 else size for size in shape], np.float32) for shape in shapes]
+            self._compiled[kind] = Network(partial(from_torch, _Half(self.network), *examples, shapes=shapes), True)
         return torch.from_numpy(self._compiled[kind](*arrays)[0])
 
     def _translate(self, queries: Queries, joints: np.ndarray, anchors: np.ndarray) -> np.ndarray:
         return encode(onto_segments(queries, fans(joints, anchors)), self.encoding)
 
+    def __call__(self, crops: np.ndarray) -> np.ndarray:
+        """See `PoseSource`."""
+        whole = Crop((np.array(self.size) - 1) / 2, self.size[0], size=self.size)
+        return np.array([np.column_stack(self.encode_crop(one, whole).points(Queries.joints())) for one in crops])
+
+    def _upright(self, picture: np.ndarray, pose: Pose) -> "EncodedPicture":
+        return self.encode_crop(picture, self.upright_crop(pose) if self.size == INPUT else pose.upright)
+
+    def body(self, picture: np.ndarray, poses: Sequence[Pose], outlines: bool = True) -> Surface:
+        """See `Model`."""
+        return surface_of(self._upright(picture, poses[0]), outlines).inside(picture.shape)
+
+    def find(self, picture: np.ndarray, box: np.ndarray) -> "EncodedPicture":
+        """See `Model`."""
+        return self._upright(picture, stand_upright(self, picture, box)[0])
+
     def encode(self, picture: np.ndarray, box: np.ndarray) -> "EncodedPicture":
-        """Run the backbone and the image tokens. On the trunk, the athlete is stood upright first."""
-        if self.network.config["backbone"] == "trunk":
-            return self.encode_crop(picture, default_model().stand_upright(picture, box)[0].upright)
+        """The paper's protocol: the box as it stands. On the trunk, the athlete is stood upright first."""
+        if self.size != INPUT:
+            return self.find(picture, box)
         return self.encode_crop(picture, input_crop(box, picture.shape))
 
     @torch.no_grad()
     def encode_crop(self, picture: np.ndarray, crop: Crop) -> "EncodedPicture":
-        """As `encode`, for a crop of the size that the backbone takes."""
+        """Run the backbone and the image tokens on a crop of ``size``."""
         crops = [crop, replace(crop, mirrored=True)][: 1 + self.flip_test]
         if self.network.config["backbone"] == "trunk":
             maps = [run_trunk(one.cut(picture), one).maps[0] for one in crops]
