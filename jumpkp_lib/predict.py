@@ -85,7 +85,7 @@ def _match_boxes(names: dict[Path, str], file: PathLike, outcome: Outcome) -> di
     for path in names:
         parts = source_key(path)
         if key := next((parts[i:] for i in range(len(parts)) if parts[i:] in boxes), None):
-            matched[path], users[key] = boxes[key], users[key] + 1
+            matched[path], users[key] = boxes[key][min(boxes[key])], users[key] + 1
     for key, count in users.items():
         if count > 1:
             raise InputError(f"{file}: source {'/'.join(key)!r} fits {count} files; write it with its folder")

@@ -1,12 +1,15 @@
 """Tables as people and spreadsheets save them. Every table that jumpkp reads or writes comes through here."""
 
 import csv
-import io
 import re
-from collections.abc import Iterator, Sequence
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
@@ -14,22 +17,40 @@ import pandas as pd
 from ..errors import InputError, index_of
 from .files import PathLike, atomic
 
+MAX_TABLE_BYTES = 10**9
+#: Sixteen bytes a short cell, where Python's own strings take sixty.
+_TEXT = np.dtypes.StringDType()
 _BLANK = ("", "nan", "na", "n/a", "#n/a", "null")
+_SPACE = "[\u00a0\u202f]"
 _GROUPED = r"[+-]?[1-9]\d{0,2}[%s]\d{3}"
+_NUMBER = re.compile(r"[+\u2212-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 #: Our own units, as people add them to a header. A column in any other unit is not taken for ours.
-_UNIT = re.compile(r"[(\[](s|sec|seconds|px|pixels|deg|degrees|°)[)\]]")
+_UNIT = re.compile(r"[(\[](s|sec|seconds|px|pixels|deg|degrees|°)[)\]]|[ _](px|deg)$")
 #: A spreadsheet would run a cell that starts like this as a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+#: A cell of a row of units under the header.
+_UNIT_CELL = re.compile(r"[(\[]?(s|sec|seconds|px|pixels|deg|degrees|°|-)[)\]]?")
+_TOTAL = re.compile(r"((grand |sub)?total[es]?|sum|summe|somme|suma|gesamt|ergebnis|mean|average):?", re.IGNORECASE)
+#: As spreadsheets write them in their commonest languages.
+_YES = ("1", "true", "yes", "y", "wahr", "ja", "vrai", "oui", "verdadero", "vero", "verdadeiro", "waar", "prawda")
+_NO = ("0", "false", "no", "n", "falsch", "nein", "faux", "non", "falso", "onwaar", "fałsz", "")
 
 
-def read_text(path: PathLike) -> str:
-    """A UTF-8 file's text."""
+@contextmanager
+def _text_file(path: PathLike) -> Iterator[TextIO]:
     try:
-        return Path(path).read_text(encoding="utf-8-sig")
+        with open(path, encoding="utf-8-sig") as file:
+            yield file
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text; in a spreadsheet, save it as 'CSV UTF-8'") from None
+
+
+def read_text(path: PathLike) -> str:
+    """A UTF-8 file's text."""
+    with _text_file(path) as file:
+        return file.read()
 
 
 def as_text(value: str) -> str:
@@ -39,9 +60,10 @@ def as_text(value: str) -> str:
 
 def write_table(path: PathLike, table: pd.DataFrame, **options: object) -> Path:
     """Write a CSV file atomically, with names kept as text."""
-    safe = table.map(lambda cell: as_text(cell) if isinstance(cell, str) else cell).rename(
-        columns=lambda c: as_text(str(c))
-    )
+    safe = table.rename(columns=lambda name: as_text(str(name)))
+    for index, dtype in enumerate(safe.dtypes):
+        if not pd.api.types.is_numeric_dtype(dtype):
+            safe.isetitem(index, safe.iloc[:, index].map(lambda c: as_text(c) if isinstance(c, str) else c))
     with atomic(path) as scratch:
         safe.to_csv(scratch, index=False, lineterminator="\n", **options)
     return Path(path)
@@ -49,12 +71,17 @@ def write_table(path: PathLike, table: pd.DataFrame, **options: object) -> Path:
 
 @dataclass(frozen=True)
 class Table:
-    """Cells by column name, with the file's own row numbers for messages."""
+    """Cells by column name, with the file's own row numbers for messages.
+
+    ``header`` has the columns' plain names in the file's order, and ``preamble`` the rows above it.
+    """
 
     path: PathLike
-    columns: dict[str, list[str]]
-    rows: list[int]
+    columns: Mapping[str, np.ndarray | list[str]]
+    rows: np.ndarray | list[int]
     delimiter: str
+    header: Sequence[str] = ()
+    preamble: Sequence[list[str]] = ()
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -80,9 +107,16 @@ class Table:
         """Stop at the first entry whose keys an earlier one has."""
         self.refuse(pd.DataFrame(dict(enumerate(keys))).duplicated().to_numpy(), f"this {what} is listed twice")
 
+    def find(self, pattern: str) -> re.Match[str] | None:
+        """The one column whose name fits a regular expression, for optional columns that people name freely."""
+        found = [match for name in self.header if (match := re.fullmatch(pattern, name))]
+        if len(found) > 1:
+            raise InputError(f"{self.path}: the columns {found[0][0]} and {found[1][0]} mean the same; keep one")
+        return found[0] if found else None
+
     def text(self, name: str) -> list[str]:
         """A column of names."""
-        return [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in self.columns[name]]
+        return list(map(_name, self.columns[name]))
 
     def choices(self, name: str, valid: Sequence[str]) -> np.ndarray:
         """A column's positions among the valid names."""
@@ -92,89 +126,159 @@ class Table:
                 positions.append(index_of(cell, valid, name))
         return np.array(positions, int)
 
+    def flags(self, name: str) -> np.ndarray:
+        """A column of yes or no; a blank cell is no."""
+        words = [re.sub(r"[.,]0+$", "", cell.lower()) for cell in self.text(name)]
+        self._refuse_cell([name], np.array([word not in _YES + _NO for word in words]), "is neither 1 nor 0")
+        return np.array([word in _YES for word in words], bool)
+
+    def _refuse_cell(self, names: Sequence[str], wrong: np.ndarray, cause: str) -> None:
+        if wrong.any():
+            index, column = np.argwhere(wrong.reshape(len(names), len(self)).T)[0]
+            name = names[column]
+            raise InputError(f"{self.where(index)}: {name} is {self.columns[name][index]!r}, which {cause}")
+
     def numbers(self, *names: str, blanks: bool = False, whole: bool = False) -> np.ndarray:
         """Columns (rows, names) of numbers with decimal points or commas; NaN for blank cells, if allowed."""
-        cells = pd.Series([cell for name in names for cell in self.columns[name]], dtype=object)
-        values = pd.to_numeric(cells, errors="coerce").to_numpy(float, copy=True)
-        odd = cells[~np.isfinite(values)].astype(str).str.replace("\u2212", "-")
+        columns = [np.asarray(self.columns[name], _TEXT) for name in names]
+        values = np.array([_floats(column) for column in columns])
 
-        def refuse(wrong: pd.Series, cause: str) -> None:
-            if wrong.any():
-                column, index = divmod(int(wrong.idxmax()), len(self))
-                raise InputError(f"{self.where(index)}: {names[column]} is {cells[wrong.idxmax()]!r}, which {cause}")
+        def has(mark: str) -> np.ndarray:
+            return np.array([np.strings.find(column, mark) >= 0 for column in columns])
+
+        def fits(pattern: str, among: np.ndarray) -> np.ndarray:
+            found, match = among.copy(), re.compile(pattern, re.IGNORECASE).fullmatch
+            for row, column in zip(found, columns, strict=True):
+                row[row.copy()] = [match(cell) is not None for cell in column[row]]
+            return found
 
         ambiguous = "could have a decimal mark or a thousands separator; save numbers without grouping"
-        if odd.str.contains(",").any():
-            grouped = odd.str.fullmatch(_GROUPED % ",")
-            plainly_decimal = (odd.str.contains(",") & ~grouped).any() or self.delimiter == ";"
-            dotted = cells.astype(str).str.contains(".", regex=False)
-            refuse(grouped & (whole or dotted.any() or not plainly_decimal), ambiguous)
-            refuse(cells.astype(str).str.fullmatch(_GROUPED % "."), ambiguous)
+        comma, point = has(","), has(".")
+        if comma.any():
+            grouped = fits(_GROUPED % ",", comma)
+            plainly_decimal = (comma & ~grouped).any() or self.delimiter == ";"
+            self._refuse_cell(names, grouped & (whole or point.any() or not plainly_decimal), ambiguous)
+            self._refuse_cell(names, fits(_GROUPED % ".", point), ambiguous)
+        elif self.delimiter == ";" and whole:
+            self._refuse_cell(names, fits(_GROUPED % ".", point), "may be grouped in thousands")
         elif self.delimiter == ";" and ((values >= 100) & (values % 1 == 0)).any():
             # 998 beside 1.002, and no point that is plainly decimal.
-            grouped = cells.str.fullmatch(r"[1-9]\.\d{3}")
-            refuse(grouped & (grouped == cells.str.contains(".", regex=False)).all(), ambiguous)
-        values[odd.index] = pd.to_numeric(odd.str.replace(",", "."), errors="coerce")
-        empty = odd.str.lower().isin(_BLANK) & blanks
-        refuse(~empty & ~np.isfinite(values[odd.index]), "is not a number")
+            grouped = fits(r"[1-9]\.\d{3}", point)
+            self._refuse_cell(names, grouped & (grouped == point).all(), ambiguous)
+        missing = np.isnan(values)
+        self._refuse_cell(names, missing & ~fits("|".join(_BLANK), missing & blanks), "is not a number")
         if whole:
-            refuse(pd.Series((values % 1 > 0) | (values < 0)), "is not a whole number from 0 up")
-            refuse(
-                cells.astype(str).str.fullmatch(_GROUPED % ".") & (self.delimiter == ";"), "may be grouped in thousands"
-            )
-        return values.reshape(len(names), len(self)).T
+            self._refuse_cell(names, (values % 1 > 0) | (values < 0), "is not a whole number from 0 up")
+        return values.T
+
+
+@lru_cache(4096)
+def _name(cell: str) -> str:
+    """Names that look the same are the same, whatever their spaces and accents are made of."""
+    name = unicodedata.normalize("NFC", re.sub(_SPACE, " ", cell).rstrip("\0"))
+    return name[1:] if name[:1] == "'" and _FORMULA.match(name) else name
+
+
+def _float(cell: str) -> float:
+    cell = unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
+    cell = re.sub(r"(?<=\d)[ '\u2019](?=\d{3}(\D|$))", "", cell)  # These can only group thousands.
+    return float(cell) if _NUMBER.fullmatch(cell) and "," not in cell else np.nan
+
+
+def _floats(cells: np.ndarray) -> np.ndarray:
+    """NaN where a cell is no finite number."""
+    plain = np.strings.replace(cells, ",", ".")
+    plain[cells == ""] = "nan"
+    try:
+        values = plain.astype(float)
+    except ValueError:
+        values = np.fromiter(map(_float, plain), float, len(cells))
+    return np.where(np.isfinite(values) & (np.strings.find(cells, "_") < 0), values, np.nan)
 
 
 def _column_name(cell: str) -> str:
-    return "_".join(_UNIT.sub("", cell.lower()).split())
+    return "_".join(_UNIT.sub("", cell.lower().strip()).split())
 
 
-def read_table(path: PathLike, required: Sequence[str], by_position: bool = False) -> Table:
+def read_table(path: PathLike, required: Sequence[str], by_position: bool = False, short_rows: bool = False) -> Table:
     """Read a table separated by commas, semicolons or tabs, from the row that names the required columns.
 
     With ``by_position``, the header's words do not matter: it is the first row with enough cells.
+    A row that ends early is damaged, unless it lacks only notes or ``short_rows`` allows it.
     """
-    text = read_text(path)
     nearest: set[str] = set()
     for delimiter in ",;\t":
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        try:
-            for cells in reader:
-                header = [_column_name(cell) for cell in cells]
-                if by_position and sum(map(bool, header)) >= len(required) and not set(required) <= set(header):
-                    header = [*required, *[""] * (len(header) - len(required))]
-                nearest = max(nearest, set(header) & set(required), key=len)
-                if set(required) <= set(header) or reader.line_num > 50:
-                    break
-            if len(nearest) == len(required):
-                rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-                return _table(path, header, rows, required, delimiter)
-        except csv.Error as error:
-            raise InputError(f"{path}, row {reader.line_num}: {error}") from None
+        with _text_file(path) as file:
+            if Path(path).stat().st_size > MAX_TABLE_BYTES:
+                raise InputError(f"{path}: larger than the limit of {MAX_TABLE_BYTES // 10**9} GB; cut it into parts")
+            reader, preamble = csv.reader(file, delimiter=delimiter, skipinitialspace=True), list[list[str]]()
+            try:
+                for cells in islice(reader, 50):
+                    header = [_column_name(cell) for cell in cells]
+                    if by_position and sum(map(bool, header)) >= len(required) and not set(required) <= set(header):
+                        if sum(bool(_NUMBER.fullmatch(cell)) for cell in header) >= len(required) - 1:
+                            raise InputError(f"{path}, row {reader.line_num}: there is no header above this row")
+                        header = [*required, *[""] * (len(header) - len(required))]
+                    nearest = max(nearest, set(header) & set(required), key=len)
+                    if len(nearest) == len(required):
+                        if twice := [name for name in required if header.count(name) > 1]:
+                            raise InputError(f"{path}: two columns are called {twice[0]}")
+                        rows = _rows(path, reader, [_column_name(cell) for cell in cells], len(required))
+                        needed = 0 if short_rows else max(map(header.index, required)) + 1
+                        return Table(path, *_columns(path, rows, header, needed), delimiter, header, preamble)
+                    preamble.append(cells)
+            except csv.Error as error:
+                raise InputError(f"{path}, row {reader.line_num}: {error}") from None
     missing = [name for name in required if name not in nearest]
     raise InputError(f"{path}: found no header row with the columns {', '.join(missing[:8])}")
 
 
-def _table(
-    path: PathLike, header: list[str], rows: list[tuple[int, list[str]]], required: Sequence[str], delimiter: str
-) -> Table:
-    for name in required:
-        if header.count(name) > 1:
-            raise InputError(f"{path}: two columns are called {name}")
-    kept = {}
-    for number, cells in rows:
-        comment = cells[:1] and cells[0].startswith("#") and not any(cells[1:])
-        if (
-            not any(cells)
-            or comment
-            or (_column_name(cells[0]) == header[0] and list(map(_column_name, cells)) == header)
-        ):
-            continue
-        if "\n" in (joined := "\0".join(cells)) and joined.partition("\n")[2].count(delimiter) >= len(required) - 1:
-            first = number - joined.count("\n")
-            raise InputError(f"{path}, row {first}: a quotation mark is not closed, and swallows the rows after it")
-        if any(cells[len(header) :]):
+def _rows(path: PathLike, reader: Any, header: list[str], required: int) -> Iterator[tuple[int, list[str]]]:
+    """The numbered rows that hold data: no blank rows, comments, repeated headers, units or totals."""
+
+    @lru_cache(4096)
+    def starts_data(cell: str) -> bool:
+        name = cell.strip()
+        return not (
+            name[:1] in "#`" or _column_name(name) == header[0] or _TOTAL.fullmatch(name) or _UNIT_CELL.fullmatch(name)
+        )
+
+    last = reader.line_num
+    for cells in reader:
+        number, last = last + 1, reader.line_num
+        if last > number and "\0".join(cells).partition("\n")[2].count(reader.dialect.delimiter) >= required - 1:
+            raise InputError(f"{path}, row {number}: a quotation mark is not closed, and swallows the rows after it")
+        if not cells or not starts_data(cells[0]):
+            first, *rest = [cell.strip() for cell in cells if cell.strip()] or ["#"]
+            if (
+                (first.startswith(("#", "```")) and not rest)
+                or all(map(_UNIT_CELL.fullmatch, [first, *rest]))
+                or list(map(_column_name, cells)) == header
+                or (_TOTAL.fullmatch(first) and all(map(_NUMBER.fullmatch, rest)))
+            ):
+                continue
+        if len(cells) > len(header) and any(map(str.strip, cells[len(header) :])):
             raise InputError(f"{path}, row {number}: more cells than the header has; are decimal commas unquoted?")
-        kept[number] = cells + [""] * (len(header) - len(cells))
-    columns = {name: [cells[i] for cells in kept.values()] for i, name in enumerate(header)}
-    return Table(path, columns, list(kept), delimiter)
+        yield number, cells
+
+
+def _columns(
+    path: PathLike, rows: Iterator[tuple[int, list[str]]], header: list[str], needed: int
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """The cells by column, and the rows' numbers. Only a few thousand rows are Python objects at any time."""
+    width = len(header)
+    numbers, pieces = [np.empty(0, int)], [[np.empty(0, _TEXT)] for _ in header]
+    while batch := list(islice(rows, 4096)):
+        # Where the last column holds numbers, a row that lacks it may have lost any of its cells.
+        full = next((cells for _, cells in batch if len(cells) == width), [""])
+        needed = width if needed and _NUMBER.fullmatch(full[-1].strip()) else needed
+        for number, cells in batch:
+            if len(cells) < needed:
+                cause = f"{len(cells)} cells where the header has {width}; one is missing, or the file is cut short"
+                raise InputError(f"{path}, row {number}: {cause}")
+            if len(cells) != width:
+                cells[:] = (cells + [""] * width)[:width]
+        numbers.append(np.array([number for number, _ in batch]))
+        for piece, column in zip(pieces, zip(*(cells for _, cells in batch), strict=True), strict=True):
+            piece.append(np.strings.strip(np.array(column, _TEXT)))
+    return {name: np.concatenate(pieces.pop(0)) for name in header}, np.concatenate(numbers)

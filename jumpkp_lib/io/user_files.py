@@ -17,7 +17,7 @@ PHASES = ("regular", "out_of_balance", "fall")
 
 def read_queries(path: PathLike) -> Queries:
     """Read ``point,part,along,across``. A row without along and across is the joint named in part, or in point."""
-    table = read_table(path, ("point", "part", "along", "across"))
+    table = read_table(path, ("point", "part", "along", "across"), short_rows=True)
     if not len(table):
         raise InputError(f"{path}: there is no query under the header")
     names, parts = np.array(table.text("point")), table.text("part")
@@ -64,14 +64,23 @@ def source_key(name: PathLike) -> tuple[str, ...]:
     return PureWindowsPath(unicodedata.normalize("NFKC", str(name)).casefold()).parts
 
 
-def read_boxes(path: PathLike) -> dict[tuple[str, ...], np.ndarray]:
-    """Read ``source,x,y,width,height`` into boxes by `source_key`."""
+def read_boxes(path: PathLike) -> dict[tuple[str, ...], dict[int, np.ndarray]]:
+    """Read ``source,x,y,width,height`` into boxes by `source_key`, then by frame in rising order.
+
+    An optional ``frame`` column says in which frame a box is drawn; without it, or where it is blank, that is 0.
+    """
     table = read_table(path, ("source", "x", "y", "width", "height"))
     boxes, keys = table.numbers("x", "y", "width", "height"), [source_key(name) for name in table.text("source")]
+    column = table.find(r"frame[_-]?(no\.?|nr\.?|num|number|#|id|idx|index)?")
+    numbers = table.numbers(column[0], blanks=True, whole=True)[:, 0] if column else np.zeros(len(table))
+    frames = [int(number) for number in np.nan_to_num(numbers)]
     table.refuse(np.array([not key for key in keys]), "the box has no source")
     table.refuse(boxes[:, 2:].min(1) <= 0, "width and height must be above 0")
-    table.refuse_repeats("source", keys)
-    return dict(zip(keys, boxes, strict=True))
+    table.refuse_repeats("source and frame" if column else "source", keys, frames)
+    found: dict[tuple[str, ...], dict[int, np.ndarray]] = {key: {} for key in keys}
+    for index in np.argsort(frames, kind="stable"):
+        found[keys[index]][frames[index]] = boxes[index]
+    return found
 
 
 def read_phases(path: PathLike) -> dict[tuple[str, int], str]:
