@@ -1,28 +1,35 @@
-"""COCO keypoint files, with DensePose-COCO's part masks where they have them."""
+"""COCO keypoint files and the folders that COCO, CVAT and Roboflow give, with DensePose-COCO's part masks."""
 
-from collections.abc import Mapping
+import re
+import warnings
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 from pycocotools import mask as rle
 
-from ..body import JOINTS, MASK_LABELS, J
+from ..body import JOINTS, MASK_LABELS, J, box_around
 from ..errors import InputError, index_of
 from ..io.cache import cached_file
 from ..io.files import PathLike
 from ..io.json_files import json_file
-from ..io.photos import photo_size
-from .sample import MASK_STEP, MaskFile, Sample, split_by_athlete
+from ..io.keypoints.names import RESULT_ORDERS, our_name
+from ..io.photos import opened, photo_size
+from .sample import MASK_STEP, MaskFile, Sample
+from .splits import folder_subset, with_subsets
 
 #: Our mask label for each of DensePose's 14 coarse parts.
 DENSEPOSE_LABELS = np.array([0] + [MASK_LABELS[name] for name in (
     "torso", "right_hand", "left_hand", "left_foot", "right_foot", "right_thigh", "left_thigh", "right_lower_leg",
     "left_lower_leg", "left_upper_arm", "right_upper_arm", "left_forearm", "right_forearm", "head",
 )], np.uint8)  # fmt: skip
-_FACE = ("nose", "left_eye", "right_eye", "left_ear", "right_ear")
+#: Points of the usual skeletons that are not among our joints, such as the nose.
+_UNUSED = {name for order in RESULT_ORDERS.values() for name in order} - set(JOINTS)
+#: The files of COCO's download that hold no keypoints, and are too large to open in vain.
+_OTHER_TASKS = re.compile(r"(instances|captions|image_info|stuff|panoptic)_.*")
 
 
 def _densepose_mask(parts: list[Any], box: np.ndarray) -> MaskFile:
@@ -37,60 +44,147 @@ def _densepose_mask(parts: list[Any], box: np.ndarray) -> MaskFile:
     return MaskFile(cached_file("masks", ".png", write), (round(box[0]), round(box[1])))
 
 
-def _joint_indices(file: Path, keypoints: list[str], names: Mapping[str, str] | None) -> np.ndarray:
-    """The joint of each of a category's keypoints; -1 for those that are left out."""
-    if names is not None:
-        return np.array([index_of(names[name], JOINTS, "joint") if name in names else -1 for name in keypoints])
+def _joint_indices(file: Path, categories: list[dict], names: Mapping[str, str] | None) -> dict[int, np.ndarray]:
+    """By category, the joint of each of its keypoints; -1 for those that are left out."""
+
+    def index(name: str) -> int:
+        if names is not None:
+            return index_of(names[name], JOINTS, "joint") if name in names else -1
+        return -1 if our_name(name) in _UNUSED else index_of(our_name(name), JOINTS, "keypoint")
+
+    keypoints = {c["id"]: list(map(str, c["keypoints"])) for c in categories if c.get("keypoints")}
+    # Beside people, a category without any joint is a thing, such as a bar.
+    people = {key: some for key, some in keypoints.items() if not names and set(map(our_name, some)) & set(JOINTS)}
     try:
-        return np.array([-1 if name.lower() in _FACE else index_of(name, JOINTS, "keypoint") for name in keypoints])
+        return {key: np.array(list(map(index, some))) for key, some in (people or keypoints).items()}
     except InputError as error:
-        cause = "its keypoints have numbers for names" if all(map(str.isdecimal, keypoints)) else error
+        numbers = all(name.isdecimal() for some in keypoints.values() for name in some)
+        cause = "its keypoints have numbers for names" if numbers else error
         raise InputError(
             f"{file}: {cause}. Say what the keypoints are: read_coco(file, names={{theirs: ours}})"
         ) from None
 
 
-def read_coco(file: PathLike, names: Mapping[str, str] | None = None, min_joints: int = 6) -> list[Sample]:
-    """One sample for each person with at least ``min_joints`` of our joints, split by photo into train and val.
+def label_files(root: Path) -> list[Path]:
+    """The JSON files of a folder that may hold COCO keypoints. Of COCO's own: DensePose's, and the latest year's."""
+    places = [root, root / "annotations", root / "DensePose_COCO", *filter(folder_subset, root.glob("*/"))]
+    files = [file for place in places for file in sorted(place.glob("[!.]*.json"))]
+    files = [file for file in files if not _OTHER_TASKS.fullmatch(file.stem)] or files
+    files = [file for file in files if file.name.startswith("densepose_")] or files
+    years = {file: match[0] for file in files if (match := re.search(r"(?<=train)201[47]|(?<=val)201[47]", file.stem))}
+    return [file for file in files if file not in years or years[file] == max(years.values())]
 
-    Pictures lie beside the file, in ``images/``, or where COCO's own download puts them. ``names`` maps the file's
+
+def _picture_folders(file: Path) -> list[Path]:
+    """Where a label file's pictures may lie. CVAT and COCO name the folder after the file."""
+    name = re.sub(r"^(person_keypoints|instances|densepose(_coco)?)_", "", file.stem)
+    year, part = re.search(r"201[47]", name), re.search(r"train|val|test", name)
+    names = [name, name.rpartition("_")[2], *([part[0] + year[0]] if part and year else []), ""]
+    bases = [
+        file.parent / "images",
+        file.parent,
+        file.absolute().parent.parent / "images",
+        file.absolute().parent.parent,
+    ]
+    return [base / name for base in bases for name in names if (base / name).is_dir()]
+
+
+def _tag_use(content: dict, pictures: dict[Any, Path]) -> str | None:
+    """Whether the labels "applied" or "ignored" the photos' EXIF orientation, if the file shows it."""
+    if stated := (content.get("info") or {}).get("exif_orientation"):
+        return ("applied", "ignored")[index_of(stated, ("applied", "ignored"), "exif_orientation")]
+    if all("cocodataset.org" in image.get("coco_url", "") for image in content["images"]):
+        return "ignored"
+    for image in content["images"]:
+        path, size = pictures[image["id"]], (image.get("width"), image.get("height"))
+        if size[0] != size[1] and _orientation(path) > 4 and photo_size(path) == size:
+            return "applied"
+    return None
+
+
+def _orientation(path: Path) -> int:
+    """A photo's EXIF orientation. One that cannot be read is left for `check` to name."""
+    try:
+        with opened(path) as image:
+            return tag if (tag := image.getexif().get(ExifTags.Base.Orientation)) in range(1, 9) else 1
+    except InputError:
+        return 0
+
+
+def _as_labelled(path: Path, image: dict[str, Any], tag_use: str | None, source: str) -> Path:
+    """A file that shows the photo as it was labelled: itself, or a copy without its EXIF orientation."""
+
+    def write(copy: Path) -> None:
+        with opened(path) as photo:
+            Image.fromarray(np.asarray(photo.convert("RGB"))).save(copy)
+
+    if not (orientation := _orientation(path)):
+        return path
+    if orientation > 1 and tag_use is None:
+        raise InputError(
+            f"{source}: {path.name} has an EXIF orientation, and the file does not show whether its labels follow it. "
+            'Add "info": {"exif_orientation": "applied"} if it was labelled as a viewer shows it, or else "ignored"'
+        )
+    labelled = cached_file("untagged", ".png", write, path) if orientation > 1 and tag_use == "ignored" else path
+    if image.get("width") and (size := photo_size(labelled)) != (int(image["width"]), int(image["height"])):
+        raise InputError(
+            f"{source}: labelled on {image['width']} x {image['height']} pixels, but {path.name} has "
+            f"{size[0]} x {size[1]}" + f" with its EXIF orientation {tag_use}" * (orientation > 1)
+        )
+    return labelled
+
+
+def _people(
+    file: Path, content: dict, names: Mapping[str, str] | None, min_joints: int
+) -> Iterator[tuple[Path, Sample]]:
+    """Each person of a file, with their photo's own path. The athlete is the photo's id."""
+    indices, folders = _joint_indices(file, content["categories"], names), _picture_folders(file)
+    images, pictures, labelled = {image["id"]: image for image in content["images"]}, {}, {}
+    for key, image in images.items():
+        name = image["file_name"].replace("\\", "/")
+        pictures[key] = next((path for folder in folders if (path := folder / name).exists()), folders[0] / name)
+    tag_use = _tag_use(content, pictures) if indices else None
+    for person in content["annotations"]:
+        if person.get("iscrowd") or person["category_id"] not in indices or not person.get("keypoints"):
+            continue
+        index, key, source = indices[person["category_id"]], person["image_id"], f"{file}, annotation {person['id']}"
+        if key not in images:
+            raise InputError(f"{source}: there is no image with the id {key!r}")
+        if (values := np.array(person["keypoints"], float)).size != 3 * len(index):
+            raise InputError(f"{source}: {values.size} numbers, where its {len(index)} keypoints need {3 * len(index)}")
+        values = values.reshape(-1, 3)
+        used = (index >= 0) & (values[:, 2] > 0)
+        if used.sum() < min_joints:
+            continue
+        joints, hidden = np.full((len(J), 2), np.nan), np.zeros(len(J), bool)
+        joints[index[used]], hidden[index[used]] = values[used, :2], values[used, 2] == 1
+        box = np.array(person["bbox"], float) if any(person.get("bbox") or ()) else box_around(joints)
+        if key not in labelled:
+            labelled[key] = _as_labelled(pictures[key], images[key], tag_use, source)
+        parts = person.get("dp_masks")
+        mask = _densepose_mask(parts, box) if isinstance(parts, list) and parts else None
+        name = f"{pictures[key].stem}_{person['id']}"
+        yield pictures[key], Sample(name, labelled[key], joints, box, str(key), hidden=hidden, mask=mask, source=source)
+
+
+def read_coco(file: PathLike, names: Mapping[str, str] | None = None, min_joints: int = 6) -> list[Sample]:
+    """One sample for each person with at least ``min_joints`` of our joints, from a file or a data set's root folder.
+
+    Several files keep the subsets that their names or folders give; one is split by photo. ``names`` maps the files'
     keypoint names to ours; keypoints that it omits are left out.
     """
-    file, samples = Path(file), []
-    folders = [file.parent / "images", file.parent, file.parent.parent / file.stem.rpartition("_")[2]]
-    with json_file(file, "a COCO keypoint file") as content:
-        images = {image["id"]: image for image in content["images"]}
-        indices = {
-            c["id"]: _joint_indices(file, c["keypoints"], names) for c in content["categories"] if c.get("keypoints")
-        }
-        for person in content["annotations"]:
-            if person.get("iscrowd") or person["category_id"] not in indices or not person.get("keypoints"):
-                continue
-            index, image = indices[person["category_id"]], images[person["image_id"]]
-            values = np.array(person["keypoints"], float).reshape(len(index), 3)
-            used = (index >= 0) & (values[:, 2] > 0)
-            if used.sum() < min_joints:
-                continue
-            joints, hidden = np.full((len(J), 2), np.nan), np.zeros(len(J), bool)
-            joints[index[used]], hidden[index[used]] = values[used, :2], values[used, 2] == 1
-            paths = [folder / image["file_name"] for folder in folders]
-            path, box = next(filter(Path.exists, paths), paths[0]), np.array(person["bbox"], float)
-            source = f"{file}, annotation {person['id']}"
-            _refuse_other_size(path, image, source)
-            parts = person.get("dp_masks")
-            mask = _densepose_mask(parts, box) if isinstance(parts, list) and parts else None
-            name = f"{path.stem}_{person['id']}"
-            samples.append(Sample(name, path, joints, box, str(image["id"]), hidden=hidden, mask=mask, source=source))
-    return split_by_athlete(samples)
-
-
-def _refuse_other_size(path: Path, image: dict[str, Any], source: str) -> None:
-    """Labels are taken to be on the photo as a viewer shows it. Stop where the file says otherwise."""
-    if path.exists() and "width" in image and (size := photo_size(path)) != (image["width"], image["height"]):
-        raise InputError(
-            f"{source}: labelled on {image['width']} x {image['height']} pixels, but a viewer shows {path.name} as "
-            f"{size[0]} x {size[1]}. If the labels ignore its EXIF orientation, remove that tag from the photo"
-        )
+    root, found = Path(file), {}
+    for one in label_files(root) if root.is_dir() else [root]:
+        with json_file(one, "a COCO keypoint file") as content:
+            if one == root or (isinstance(content, dict) and "annotations" in content):
+                found[one] = list(_people(one, content, names, min_joints))
+    found = {one: people for one, people in found.items() if people}
+    # COCO's labels come in one archive, but each subset's photos are a download of their own.
+    absent = [one for one, people in found.items() if not any(photo.exists() for photo, _ in people)]
+    for one in absent if len(absent) < len(found) else ():
+        warnings.warn(f"{one} is left out, since none of its photos is there", stacklevel=2)
+        del found[one]
+    return with_subsets(found)
 
 
 def read_outlines(file: PathLike) -> dict[str, Any]:

@@ -10,30 +10,37 @@ from ..errors import InputError
 from ..io.files import PathLike
 from ..io.photos import photo_size
 from .clips import SKI_LABELS
-from .coco import read_coco
+from .coco import label_files, read_coco
 from .jump_broadcast import read_jump_broadcast
 from .lsp import read_lsp
 from .sample import Sample
+from .videos import collected_files, read_collected, read_results, result_files
 
 
 def read_dataset(path: PathLike) -> list[Sample]:
-    """Read a jump-broadcast, LSP or LSP-extended folder, or a COCO keypoint file or the folder that holds it."""
-    path = Path(path)
-    files = [path] if path.is_file() else sorted(path.glob("*.json"))
+    """Read a data set's root folder or one label file, in any layout that docs/datasets.md lists."""
+    if not (path := Path(path)).exists():
+        raise InputError(f"{path}: no such file or folder")
+    files = label_files(path) if path.is_dir() else [path]
+    results = result_files(path)
     if (path / "keypoints").is_dir():
         samples = read_jump_broadcast(path)
     elif (path / "joints.mat").exists():
         samples = read_lsp(path)
     elif SKI_LABELS in (file.name for file in files):
         raise InputError(f"{path}: the Ski 2DPose layout is for 05_ski_rotation alone, which takes its folder")
-    elif len(files) == 1:
-        samples = read_coco(files[0])
-    elif files:
-        raise InputError(f"{path} holds several JSON files; name the one with the COCO keypoints")
+    elif collected := collected_files(path):
+        samples = read_collected(collected)
+    elif files or results:
+        # People's labels come before a model's results that lie beside them.
+        samples = ([] if results == [path] else read_coco(path)) or read_results(results)
     else:
-        raise InputError(f"{path}: found no keypoints/ folder (jump-broadcast), joints.mat (LSP) or JSON file (COCO)")
+        raise InputError(
+            f"{path}: found no keypoints/ folder (jump-broadcast), joints.mat (LSP), COCO keypoint file, "
+            "labeled-data/ folder (DeepLabCut), or results beside their clip"
+        )
     if not samples:
-        raise InputError(f"{path}: there is no labelled person in it")
+        raise InputError(f"{path}: there is no person with at least 6 labelled joints in it")
     return samples
 
 
