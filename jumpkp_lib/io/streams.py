@@ -22,7 +22,7 @@ from .truncation import ends_early
 #: Playlists and devices open other files or addresses; the text formats draw any text file as a video.
 _NOT_CLIPS = re.compile(
     r"concat|hls|dash|imf|webm_dash_manifest|vobsub|sdp|rtp|rtsp|sap|lavfi|avisynth|vapoursynth"
-    r"|tty|bin|xbin|adf|idf|ico|image2.*|(?!jpeg_).*_pipe"
+    r"|tty|bin|xbin|adf|idf|ico|image2.*|(?!jpeg_pipe).*_pipe"
 )
 _OPTIONS = {
     "format_whitelist": ",".join(name for name in av.formats_available if not _NOT_CLIPS.fullmatch(name)),
@@ -36,13 +36,17 @@ _CLOCK_JUMP = 10
 
 
 class VideoFile:
-    """The main video stream of a file. ``count`` is the header's number of frames, or 0."""
+    """The main video stream of a file. ``rate`` is for a bare stream that states none, where FFmpeg takes 25."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, rate: Fraction | None = None) -> None:
         self.path, self.files = path, (path,)
+        self._options = _OPTIONS | ({"framerate": str(rate)} if rate else {})
         with self._open() as (container, stream):
-            rate = stream.guessed_rate or stream.average_rate or 30
-            self.rate = Fraction(rate.numerator, rate.denominator)
+            #: A bare stream has no signature, so FFmpeg may find one inside an archive or a document.
+            self.bare = bool(container.format.flags & av.format.Flags.no_timestamps.value)
+            self.suffixes = [f".{extension}" for extension in container.format.extensions]
+            stated = stream.guessed_rate or stream.average_rate or 30
+            self.rate = Fraction(stated.numerator, stated.denominator)
             self.count = stream.frames
             self.expected_frames = self.count or round((container.duration or 0) / av.time_base * self.rate)
             self.pixels = stream.codec_context.width * stream.codec_context.height
@@ -51,7 +55,7 @@ class VideoFile:
     @contextmanager
     def _open(self) -> Iterator[tuple[Any, Any]]:
         try:
-            container = av.open(str(self.path.absolute()), "r", container_options=_OPTIONS, **_ANY_TAGS)
+            container = av.open(str(self.path.absolute()), "r", container_options=self._options, **_ANY_TAGS)
         except av.FFmpegError as error:
             cause = "a playlist, text or a kind of picture that is not read" if error.errno == 22 else error.strerror
             raise InputError(f"{self.path}: not a readable video ({cause})") from None

@@ -13,7 +13,7 @@ def ends_early(path: Path, container: str) -> bool:
             file.seek(max(size - 408, 0))
             tail = file.read().rjust(408)
             return not any(tail[-a] == tail[-b] == 0x47 for a, b in ((188, 376), (188, 380), (204, 408)))
-        step = {"matroska,webm": _skip_element, "mov,mp4,m4a,3gp,3g2,mj2": _skip_box, "avi": _skip_chunk}.get(container)
+        step = _STEPS.get(container.partition(",")[0])
         while step and file.tell() < size and step(file):
             pass
         return file.tell() > size
@@ -47,3 +47,36 @@ def _skip_chunk(file: BinaryIO) -> bool:
     known = head[:4] == b"RIFF" and head[4:] != b"\xff" * 4
     file.seek(start + (8 + int.from_bytes(head[4:], "little")) * known)
     return known
+
+
+def _skip_tag(file: BinaryIO) -> bool:
+    """Step over an FLV file's header, or one of its tags."""
+    start, head = file.tell(), file.read(4)
+    known = not start or head[0] in (8, 9, 18)
+    file.seek(start + (15 + int.from_bytes(head[1:])) * known if start else 13)
+    return known
+
+
+def _skip_object(file: BinaryIO) -> bool:
+    """Step over a WMV file's header, and then over its data."""
+    start = file.tell()
+    file.seek(start + min(int.from_bytes(file.read(24)[16:], "little"), 2**40))
+    return not start
+
+
+def _skip_page(file: BinaryIO) -> bool:
+    """Step over an Ogg page."""
+    start, head = file.tell(), file.read(27).ljust(27, b"\0")
+    known = head[:4] == b"OggS"
+    file.seek(start + (27 + head[26] + sum(file.read(head[26]))) * known)
+    return known
+
+
+_STEPS = {
+    "matroska": _skip_element,
+    "mov": _skip_box,
+    "avi": _skip_chunk,
+    "flv": _skip_tag,
+    "asf": _skip_object,
+    "ogg": _skip_page,
+}

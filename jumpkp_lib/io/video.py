@@ -43,24 +43,24 @@ def kind_of(path: PathLike) -> tuple[Literal["photo", "clip", "damaged", "other"
 
     "damaged" is a photo or clip, by its content or its name, that cannot be read; "other" is any other file.
     """
-    path, picture = Path(path), False
+    path, suffix = Path(path), Path(path).suffix.lower()
+    if not path.is_file():
+        return "damaged", f"{path}: {'not a file' if path.exists() else 'no such file'}"
+    picture, cause = _is_picture_file(path), f"{path}: not a readable video"
     try:
-        if not path.is_file():
-            return "damaged", f"{path}: {'not a file' if path.exists() else 'no such file'}"
-        if picture := _is_picture_file(path):
+        if picture:
             with opened(path) as image:
                 return "clip" if frame_count(image) > 1 else "photo", ""
-        if VideoFile(path).pixels and path.suffix.lower() not in PHOTO_SUFFIXES:
+        video = VideoFile(path)
+        if video.pixels and (not video.bare or suffix in (*video.suffixes, *VIDEO_SUFFIXES)):
             return "clip", ""
-        if VideoFile(path).longer_than(1):
-            return "clip", ""
-        raise InputError(f"{path}: not a readable {'picture' if path.suffix.lower() in PHOTO_SUFFIXES else 'video'}")
     except InputError as error:
-        if picture or path.suffix.lower() in VIDEO_SUFFIXES:
-            return "damaged", str(error)
-        if path.suffix.lower() in PHOTO_SUFFIXES:
-            return "damaged", f"{path}: not a readable picture"
-        return "other", f"{path}: neither a photo nor a clip"
+        cause = str(error)
+    if picture or suffix in VIDEO_SUFFIXES:
+        return "damaged", cause
+    if suffix in PHOTO_SUFFIXES:
+        return "damaged", f"{path}: not a readable picture"
+    return "other", f"{path}: neither a photo nor a clip"
 
 
 @dataclass(eq=False)
@@ -95,7 +95,7 @@ class Clip:
                 raise InputError(f"{path} is a folder; to read its numbered frames as a clip, give their rate")
             self._source = NumberedFrames(photos_in(path), given)
         else:
-            self._source = Animation(self.path, given) if _is_picture_file(self.path) else VideoFile(self.path)
+            self._source = Animation(self.path, given) if _is_picture_file(self.path) else VideoFile(self.path, given)
         if self._source.pixels > MAX_FRAME_PIXELS:
             raise InputError(f"{path}: its frames have more than the limit of {MAX_FRAME_PIXELS // 10**6} megapixels")
         #: Nominal frames a second of play.
