@@ -74,4 +74,4 @@ def cached_file(kind: str, suffix: str, write: Callable[[Path], object], *settin
 
 def cached_array(kind: str, make: Callable[[], np.ndarray], *settings: object) -> np.ndarray:
     """The array that ``make`` returns. See `cached_file`."""
-    return np.load(cached_file(kind, ".npy", lambda path: np.save(path, make()), *settings))
+    return np.load(cached_file(kind, ".npy", lambda path: np.save(path, make()), make, *settings))
