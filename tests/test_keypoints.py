@@ -88,6 +88,7 @@ def test_openpose_folders_and_single_files(tmp_path, order):
     dump(tmp_path / f"other_{0:012d}_keypoints.json", {"version": 1.3, "people": []})
     check(tmp_path, order)
     assert not len(read_keypoints(tmp_path).of("other.avi").frames)
+    assert len(read_keypoints(tmp_path).of("run_000000000003.png").at()) == 2
     photo = dump(tmp_path / "photos" / "leap_keypoints.json", {"version": 1.3, "people": people})
     assert_allclose(read_keypoints(photo).of("leap.jpg").athlete()[0], scene(order)[-1, 0])
 
@@ -118,9 +119,11 @@ def test_pictures_are_matched_by_name_by_coco_id_or_by_their_place_in_a_folder_o
     for name in ("1.jpg", "2.jpg", "10.jpg"):
         write_photo(tmp_path / "frames" / name, np.zeros((8, 8, 3), np.uint8))
     assert_allclose(saved("1.jpg", "2.jpg", "10.jpg").of(tmp_path / "frames").athlete(range(3)), poses)
+    assert_allclose(saved(1, 2).of(tmp_path / "frames").athlete([1, 2]), poses[:2])
     for ids, inputs, cause in [
         (["a.jpg"], ["b.jpg"], "no points for b.jpg; it names 'a.jpg'"),
         (["a1.jpg", "b2.jpg"], ["run.mp4"], "no points for run.mp4"),
+        (["a.jpg"], ["a.mp4"], "no points for a.mp4"),
         (["a.jpg"], ["monday/a.jpg", "tuesday/a.jpg"], "fits both"),
         ([0, 1], ["run.mp4", "jump.mp4"], "names none of the 2 inputs"),
     ]:
@@ -163,10 +166,11 @@ def test_deeplabcuts_own_layout_and_placeholders(tmp_path):
     table.to_hdf(tmp_path / "runDLC_resnet50.h5", key="df_with_missing", format="table", mode="w")
     check(tmp_path / "runDLC_resnet50.h5", COCO_17)
     assert "made for 'run'" in read_keypoints(tmp_path / "runDLC_resnet50.h5").of("jump.mp4").notes[0]
+    table["", "", "", "seconds"] = table.index / 30
     table.to_csv(tmp_path / "excel.csv", sep=";", decimal=",", encoding="utf-8-sig", lineterminator="\r\n")
     check(tmp_path / "excel.csv", COCO_17)
     (tmp_path / "cut.csv").write_text(table.to_csv()[:-60])
-    with pytest.raises(InputError, match=r"row 16: \d+ cells where the header has 106"):
+    with pytest.raises(InputError, match=r"row 16: \d+ cells where the header has 107"):
         read_keypoints(tmp_path / "cut.csv")
 
 
@@ -275,6 +279,10 @@ def test_our_own_table(tmp_path):
     assert not len(tuesday.frames) and photo.at()[0, 0].tolist() == [70, 80, 1]
     with pytest.raises(InputError, match=r"no points for run\.mp4"):
         read_keypoints(path).of("friday/run.mp4")
+    path.write_text("frame;person;point;x;y\n0;A;LKnee;10,5;20\n0;B;LKnee;90;20\n1;B;LKnee;11;20\n")
+    assert read_keypoints(path).of("any.mp4").athlete([0, 1], (90, 20))[:, 0, 0].tolist() == [90, 11]
+    with pytest.raises(InputError, match=r"up to frame 1, but a\.jpg is a photo"):
+        read_keypoints(path).of("a.jpg")
 
 
 @pytest.mark.parametrize(

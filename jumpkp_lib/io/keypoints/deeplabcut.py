@@ -58,7 +58,7 @@ def read_deeplabcut_csv(path: Path) -> SavedKeypoints:
     end = next(number for number, cells in rows.items() if cells[0] == "coords")
     header = {cells[0]: cells for number, cells in rows.items() if number <= end}
     body = {number: cells for number, cells in rows.items() if number > end}
-    width, places = len(header["coords"]), [i for i, cell in enumerate(header["coords"]) if i and cell]
+    width, places = len(header["coords"]), [i for i, cell in enumerate(header["coords"]) if cell in (*_COORDS, "z")]
     levels = [name for name in ("scorer", "individuals", "bodyparts", "coords") if name in header]
     if "bodyparts" not in header or not places:
         raise InputError(f"{path}: DeepLabCut's header rows name no body part")

@@ -142,5 +142,5 @@ def _linked(xy: np.ndarray, frames: np.ndarray, persons: np.ndarray) -> np.ndarr
             if (before := latest.get(persons[row])) is not None:
                 step = _mean(xy[row] - xy[before]) / (frame - frames[before])
                 velocities[row] = 0.6 * velocities[before] + 0.4 * step
-            latest[persons[row]] = row
+            latest[persons[row]] = int(row)
     return persons

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +20,16 @@ from ..video import VIDEO_SUFFIXES, Clip, kind_of
 from .names import our_names
 from .people import UNKNOWN, People
 
-#: The most points in a file, counted over all its people and frames.
-MAX_POINTS = 50_000_000
+#: A picture that a file knows only by its COCO id is the source ``image_id 7``.
+IMAGE_ID = "image_id"
+#: Words before a frame's number that are no clip's name.
+_NO_CLIP = ("", IMAGE_ID, "frame", "img", "image")
 _NUMBERED = re.compile(r"(.*?)(\d{1,15})\D*")
 
 
 def _stem(name: str) -> str:
+    """A photo's or clip's name without its folders and ending, in the form of `source_key`."""
+    name = (source_key(name) or ("",))[-1]
     stem, _, suffix = name.rpartition(".")
     return stem if f".{suffix}" in PHOTO_SUFFIXES + VIDEO_SUFFIXES else name
 
@@ -93,86 +98,84 @@ class SavedKeypoints:
 
     def of_each(self, inputs: Sequence[PathLike]) -> list[People]:
         """The people in each input. Of several inputs, one that the file does not name has nobody, and a note."""
-        groups = pd.Series(self.sources).groupby(self.sources).indices
-        by_stem: dict[str, list[str]] = {}
-        for name in groups:
-            stem = _stem((source_key(name) or ("",))[-1])
-            by_stem.setdefault(str(int(stem)) if stem.isdecimal() else stem, []).append(name)
-        paths = [Path(path).absolute() for path in inputs]
-        names = [self._name_of(path, by_stem) for path in paths]
-        for name, users in pd.Series(paths).groupby(pd.Series(names, dtype=object)):
-            if len(set(users)) > 1:
-                first, second = sorted(set(users))[:2]
-                raise InputError(f"{self.path}: {name!r} fits both {first} and {second}; run them one at a time")
-        if len(paths) == 1 and (names[0] is None or not self._is_whole(paths[0], groups[names[0]])):
-            return [self._unnamed(paths[0], list(groups))]
-        if not any(names):
-            raise InputError(
-                f"{self.path} names none of the {len(paths)} inputs; if it holds one clip, give only that clip"
-            )
-        return [
-            self._people(rows := groups[name], self.frames[rows].clip(0))
-            if name is not None and self._is_whole(path, groups[name])
-            else self._people(np.zeros(0, int), np.zeros(0, int), f"{self.path} has no points for {path.name}")
-            for path, name in zip(paths, names, strict=True)
-        ]
+        result, users = [], dict[tuple[bool, str], Path]()
+        for path in (Path(path).absolute() for path in inputs):
+            photo = kind_of(path)[0] == "photo" if path.is_file() else path.suffix.lower() in PHOTO_SUFFIXES
+            saved = self if photo else self._as_frames_of(path) if path.is_dir() else self._as_clips
+            if (name := saved._name_of(path, photo)) is not None:
+                if users.setdefault((photo, name), path) != path:
+                    both = f"{users[photo, name]} and {path}"
+                    raise InputError(f"{self.path}: {name!r} fits both {both}; run them one at a time")
+                result.append(saved._people(name, path, photo))
+            elif len(inputs) == 1:
+                return [saved._only_people(path, photo)]
+            else:
+                note = f"{self.path} has no points for {path.name}"
+                result.append(People(self.skeleton, self.values[:0], self.frames[:0], self.identities[:0], (note,)))
+        if inputs and not users:
+            raise InputError(f"{self.path} names none of the {len(inputs)} inputs; if it holds one, give only that one")
+        return result
 
-    def _name_of(self, path: Path, by_stem: dict[str, list[str]]) -> str | None:
-        """The source that names an input. COCO's image ids name a photo by the number that ends its name."""
-        parts = source_key(path)
-        stem, number = _stem(parts[-1]), _NUMBERED.fullmatch(_stem(parts[-1]))
-        scores = {
-            name: _likeness(name, parts, not self.exact_names)
-            for name in by_stem.get(str(int(stem)) if stem.isdecimal() else stem, [])
-        }
+    @cached_property
+    def _rows(self) -> dict[str, np.ndarray]:
+        return pd.Series(self.sources).groupby(self.sources).indices
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name in self._rows:
+            names.setdefault(_stem(name), []).append(name)
+        return names
+
+    def _moved(self, places: dict[str, tuple[str, int]]) -> "SavedKeypoints":
+        """With the rows of some pictures given to a clip and a frame."""
+        sources, frames = self.sources.astype(object), self.frames.copy()
+        for name, place in places.items():
+            sources[self._rows[name]], frames[self._rows[name]] = place
+        return replace(self, sources=sources, frames=frames)
+
+    @cached_property
+    def _as_clips(self) -> "SavedKeypoints":
+        """With each numbered picture as a frame: ``run_012.jpg`` and ``run/img012.png`` are frame 12 of ``run``."""
+        places = {}
+        for name, rows in self._rows.items():
+            if self.frames[rows[0]] == UNKNOWN and (match := _NUMBERED.fullmatch(_stem(name))):
+                clip = match[1].rstrip("_-. ")
+                places[name] = "/".join([*source_key(name)[:-1], *[clip] * (clip not in _NO_CLIP)]), int(match[2])
+        return self._moved(places)
+
+    def _as_frames_of(self, folder: Path) -> "SavedKeypoints":
+        """With the pictures of a folder that is read as a clip at their places in it."""
+        pictures = ((frame, self._name_of(file, True, False)) for frame, file in enumerate(Clip(folder, rate=1).files))
+        places = {name: (folder.name, frame) for frame, name in pictures if name is not None}
+        return self._moved(places) if places else self._as_clips
+
+    def _name_of(self, path: Path, photo: bool, by_id: bool = True) -> str | None:
+        """The source that names an input. A COCO image id names the photo whose name ends in that number."""
+        stem, parts = _stem(path.name), source_key(path)
+        scores = {name: _likeness(name, parts, not self.exact_names) for name in self._by_stem.get(stem, [])}
         best = [name for name, score in scores.items() if score == max(scores.values()) > 0]
         if len(best) > 1:
             raise InputError(f"{self.path}: both {best[0]!r} and {best[1]!r} could be {path.name}")
-        if not best and number and _is_photo(path) and not self.exact_names:
-            best = [name for name in by_stem.get(str(int(number[2])), []) if name.isdecimal()]
+        if not best and photo and by_id and (number := _NUMBERED.fullmatch(stem)):
+            best = self._by_stem.get(f"{IMAGE_ID} {int(number[2])}", [])
         return best[0] if best else None
 
-    def _is_whole(self, path: Path, rows: np.ndarray) -> bool:
-        """Whether rows are of the input's kind: a single picture for a photo, frames for a clip."""
-        return bool((self.frames[rows] <= 0).all() if _is_photo(path) else (self.frames[rows] >= 0).all())
+    def _only_people(self, path: Path, photo: bool) -> People:
+        """The file's only source for the only input, though the names differ: clips get renamed and converted."""
+        name, *others = self._rows
+        if others or (name and self.exact_names) or name.lower().endswith(PHOTO_SUFFIXES):
+            listed = ", ".join(map(repr, [name, *others[:2]])) + f" and {len(others) - 2} more" * (len(others) > 2)
+            raise InputError(f"{self.path} has no points for {path.name}; it names {listed}")
+        notes = (f"{self.path} was made for {name!r}, and is used for {path.name}",) if name else ()
+        return replace(self._people(name, path, photo), notes=notes)
 
-    def _unnamed(self, path: Path, names: list[str]) -> People:
-        """The whole file as the only input's points, if it can hold nothing else."""
-        rows, photo = np.arange(len(self.values)), _is_photo(path)
-        if len(names) == 1 and self._is_whole(path, rows):
-            # Clips get renamed and converted, and a file of one clip can mean no other input.
-            if not names[0] or not (self.exact_names or names[0].lower().endswith(PHOTO_SUFFIXES)):
-                note = f"{self.path} was made for {names[0]!r}, and is used for {path.name}" if names[0] else ""
-                return self._people(rows, self.frames.clip(0), note)
-        elif len(names) == 1 and photo:
-            raise InputError(f"{self.path} has points up to frame {self.frames.max()}, but {path.name} is a photo")
-        if not photo and (self.frames <= (0 if path.is_dir() else UNKNOWN)).all():
-            frames = pd.Series(self.sources).map(_frames_of(names, path))
-            if frames.notna().all():
-                return self._people(rows, frames.to_numpy(int))
-        listed = ", ".join(map(repr, names[:3])) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
-        raise InputError(f"{self.path} has no points for {path.name}; it names {listed}")
-
-    def _people(self, rows: np.ndarray, frames: np.ndarray, note: str = "") -> People:
-        found = np.flatnonzero(np.isfinite(self.values[rows, :, 0]).any(1))
-        order = found[np.argsort(frames[found], kind="stable")]
-        notes = (note,) if note else ()
-        return People(self.skeleton, self.values[rows[order]], frames[order], self.identities[rows[order]], notes)
-
-
-def _is_photo(path: Path) -> bool:
-    return kind_of(path)[0] == "photo" if path.is_file() else path.suffix.lower() in PHOTO_SUFFIXES
-
-
-def _frames_of(pictures: list[str], clip: Path) -> dict[str, int]:
-    """Each picture's frame: its place in a folder of frames, or the number in names that differ in nothing else."""
-    stems = {name: _stem((source_key(name) or ("",))[-1]) for name in pictures}
-    if clip.is_dir():
-        places = {_stem(source_key(file)[-1]): place for place, file in enumerate(Clip(clip, rate=1).files)}
-        if set(stems.values()) <= set(places):
-            return {name: places[stem] for name, stem in stems.items()}
-        if not all(name.isdecimal() for name in pictures):
-            return {}
-    numbers = {name: match for name, stem in stems.items() if (match := _NUMBERED.fullmatch(stem))}
-    alike = len({(source_key(name)[:-1], match[1]) for name, match in numbers.items()}) == 1
-    return {name: int(match[2]) for name, match in numbers.items()} if alike else {}
+    def _people(self, name: str, path: Path, photo: bool) -> People:
+        rows = self._rows[name]
+        if photo and (last := self.frames[rows].max()) > 0:
+            raise InputError(f"{self.path} has points up to frame {last}, but {path.name} is a photo")
+        if not photo and self.frames[rows].min() == UNKNOWN:
+            raise InputError(f"{self.path} holds the single picture {name!r}, but {path.name} is a clip")
+        rows = rows[np.isfinite(self.values[rows, :, 0]).any(1)]
+        rows = rows[np.argsort(self.frames[rows], kind="stable")]
+        return People(self.skeleton, self.values[rows], self.frames[rows].clip(0), self.identities[rows])

@@ -31,8 +31,8 @@ def read_trc(path: Path) -> SavedKeypoints:
     spans = np.fmax.reduce(xyz[..., :2], 1) - np.fmin.reduce(xyz[..., :2], 1)
     if header.get("Units") not in ("m", "px") or np.nan_to_num(xyz[..., 2]).any() or 0 < np.nan_to_num(spans).max() < 8:
         raise InputError(f"{path}: these markers are not in pixels; give Sports2D's file with _px_ in its name")
-    if header.get("Units") == "px":
-        raise InputError(f"{path}: this export of jumpkp is smoothed, with y up; give its points.csv instead")
+    if (xyz[..., 1] < 0).sum() > (xyz[..., 1] > 0).sum():
+        raise InputError(f"{path}: most y are negative, so these are not a picture's pixels, with y down")
     # The rows are numbered from 0 wherever the time range starts, but a time is the clip's frame over the rate.
     frames = np.rint(numbers[:, 1] * rate)
     if not (frames[0] >= 0 and (np.diff(frames) > 0).all()):

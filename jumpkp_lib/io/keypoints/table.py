@@ -9,7 +9,16 @@ from ...errors import InputError
 from ..tables import read_table
 from ..user_files import source_key
 from .names import our_name
-from .saved import MAX_POINTS, SavedKeypoints
+from .saved import SavedKeypoints
+
+#: The most points in a table, counted over all its people and frames.
+MAX_POINTS = 50_000_000
+#: A column with such a name would be ignored in silence, although it was meant as ours.
+_OTHER_WORDS = {
+    "source": ("file", "filename", "file_name", "image", "photo", "video", "clip"),
+    "frame": ("time",),
+    "confidence": ("score", "likelihood", "visibility"),
+}
 
 
 def read_keypoint_table(path: Path) -> SavedKeypoints:
@@ -52,11 +61,3 @@ def read_keypoint_table(path: Path) -> SavedKeypoints:
     return SavedKeypoints.from_rows(
         path, list(names), values, named, frames[first].astype(int), persons[first], exact_names=True
     )
-
-
-#: A column with such a name would be ignored in silence, although it was meant as ours.
-_OTHER_WORDS = {
-    "source": ("file", "filename", "file_name", "image", "photo", "video", "clip"),
-    "frame": ("time",),
-    "confidence": ("score", "likelihood", "visibility"),
-}
