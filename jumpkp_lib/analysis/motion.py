@@ -65,10 +65,11 @@ class Motion:
         xy = self.track.points(queries).xy
         return smooth(xy, self.times, self.cutoff) if smoothed else xy
 
-    def world(self, queries: Queries, smoothed: bool = True) -> np.ndarray:
+    def world(self, queries: Queries | np.ndarray, smoothed: bool = True) -> np.ndarray:
         """(frames, queries, 2) in `unit`, with y up and 0 at the lowest point of the feet."""
         floor = np.fmax.reduce(self.track.body.joints[..., 1].ravel())
-        return (self.positions(queries, smoothed) - (0, floor)) * (self.scale, -self.scale)
+        xy = self.positions(queries, False) if isinstance(queries, Queries) else queries
+        return (smooth(xy, self.times, self.cutoff if smoothed else np.inf) - (0, floor)) * (self.scale, -self.scale)
 
     @cached_property
     def facing(self) -> np.ndarray:
