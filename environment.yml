@@ -18,7 +18,7 @@ dependencies:
   - numba
   - opencv
   - pillow
-  - av
+  - av>=17
   - pycocotools
   - matplotlib-base
   - seaborn-base

@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 import jumpkp_lib as jk
-from jumpkp_lib.io import video
+from jumpkp_lib.io import streams, video
 from jumpkp_lib.io.video import DamagedClip, kind_of
 
 SOUND = "-f lavfi -i sine=d=1.3"
@@ -234,3 +234,23 @@ def test_files_are_known_by_content_and_the_rest_named(forms, tmp_path):
     for name in ("list.m3u8", "list.txt", "notes.txt"):
         with pytest.raises(jk.InputError, match="not a readable video"):
             jk.Clip(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "seeks"),
+    [
+        ("a.mp4", f"{DROPS} -x264-params keyint=6:open-gop=1", True),
+        ("a.mkv", f"{SOUND} -c:v libx265 -x265-params keyint=6:log-level=none", True),
+        ("a.webm", "-g 6 -deadline realtime", True),
+        ("a.mov", "-g 6 -flags +ildct -vf setfield=tff", False),
+        ("a.ts", "-g 6", False),
+    ],
+)
+def test_going_back_gives_the_same_frames(tmp_path, monkeypatch, name, options, seeks):
+    clip, sought, viewed = jk.Clip(made(tmp_path / name, options)), [], streams._deinterlaced
+    frames = [(frame.index, frame.time, frame.picture.tobytes()) for frame in clip]
+    monkeypatch.setattr(streams, "_deinterlaced", lambda *given: (sought.append(0) or f for f in viewed(*given)))
+    for start in range(0, len(frames) + 3, 2):
+        sought.clear()
+        assert [(frame.index, frame.time, frame.picture.tobytes()) for frame in clip.frames(start)] == frames[start:]
+    assert (len(sought) < 14) == seeks

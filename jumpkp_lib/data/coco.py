@@ -106,7 +106,7 @@ def _orientation(path: Path) -> int:
     """A photo's EXIF orientation. One that cannot be read is left for `check` to name."""
     try:
         with opened(path) as image:
-            return tag if (tag := image.getexif().get(ExifTags.Base.Orientation)) in range(1, 9) else 1
+            return tag if (tag := image.getexif().get(ExifTags.Base.Orientation, 1)) in range(1, 9) else 1
     except InputError:
         return 0
 

@@ -13,6 +13,7 @@ from PIL import Image
 
 from ..errors import InputError
 from .photos import as_shown, frame_count, opened, photo_size, read_photo
+from .streams import Entry
 
 
 class NumberedFrames:
@@ -51,10 +52,10 @@ class NumberedFrames:
             raise InputError(f"{file} is not of the same size as {self.files[0].name}, so they are not one clip")
         return picture
 
-    def frames(self, damaged: Callable[[], None]) -> Iterator[tuple[float, Callable[[], np.ndarray]]]:
-        """Each frame's time, and a function for its picture."""
-        for time, file in zip(self.times.tolist(), self.files, strict=True):
-            yield time, partial(self._picture, file)
+    def frames(self, start: int, damaged: Callable[[], None]) -> Iterator[Entry]:
+        """All the frames, each read only when its picture is asked for."""
+        for index, file in enumerate(self.files):
+            yield index, float(self.times[index]), partial(self._picture, file)
 
 
 class Animation:
@@ -79,15 +80,15 @@ class Animation:
         """Whether there are more frames."""
         return self.expected_frames > limit
 
-    def frames(self, damaged: Callable[[], None]) -> Iterator[tuple[float, Callable[[], np.ndarray]]]:
-        """Each frame's time, and a function for its picture. ``damaged`` is called if the file breaks off."""
+    def frames(self, start: int, damaged: Callable[[], None]) -> Iterator[Entry]:
+        """All the frames. ``damaged`` is called if the file breaks off."""
         time = 0.0
         try:
             with opened(self.path) as image:
                 # An animated PNG may begin with a still for viewers that cannot play it.
-                for index in range(int(image.info.get("default_image", 0)), self.expected_frames):
-                    image.seek(index)
-                    yield time, partial(np.asarray, as_shown(image))
+                for index, page in enumerate(range(int(image.info.get("default_image", 0)), self.expected_frames)):
+                    image.seek(page)
+                    yield index, time, partial(np.asarray, as_shown(image))
                     time += _duration(image) or 1 / float(self.rate)
         except InputError:
             damaged()

@@ -2,18 +2,21 @@
 
 import math
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from fractions import Fraction
 from functools import partial
-from itertools import islice
+from itertools import dropwhile, islice
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 import av.filter
 import cv2
 import numpy as np
+from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 
 from ..errors import InputError
@@ -35,11 +38,25 @@ _CAPTURE_RATE = "com.android.capture.fps"
 _CLOCK_JUMP = 10
 
 
+#: A frame's number, its time in seconds, and a function that gives its picture.
+Entry = tuple[int, float, Callable[[], np.ndarray]]
+
+
+class _Key(NamedTuple):
+    """A key frame, with what it takes to go on decoding from it."""
+
+    number: int
+    pts: int
+    origin: Any
+    show: Any
+
+
 class VideoFile:
     """The main video stream of a file. ``rate`` is for a bare stream that states none, where FFmpeg takes 25."""
 
     def __init__(self, path: Path, rate: Fraction | None = None) -> None:
         self.path, self.files = path, (path,)
+        self._keys, self._next_key = list[_Key](), 1
         self._options = _OPTIONS | ({"framerate": str(rate)} if rate else {})
         with self._open() as (container, stream):
             #: A bare stream has no signature, so FFmpeg may find one inside an archive or a document.
@@ -74,18 +91,42 @@ class VideoFile:
         with self._open() as (container, stream):
             return any(True for _ in islice(_packets(container, stream), limit, None))
 
-    def frames(self, damaged: Callable[[], None]) -> Iterator[tuple[float, Callable[[], np.ndarray]]]:
-        """Each frame's time, and a function for its picture. ``damaged`` is called if anything is lost."""
+    def frames(self, start: int, damaged: Callable[[], None]) -> Iterator[Entry]:
+        """The frames from ``start`` or before. ``damaged`` is called if anything is lost."""
+        if known := bisect_right(self._keys, start, key=itemgetter(0)):
+            with closing(self._frames(self._keys[known - 1], damaged)) as frames:
+                if first := next(frames, None):
+                    yield first
+                    yield from frames
+                    return
+        yield from self._frames(None, damaged)
+
+    def _frames(self, key: _Key | None, damaged: Callable[[], None]) -> Generator[Entry]:
+        """From the start, or from a key frame seen before; then nothing, unless seeking finds that very frame."""
         with self._open() as (container, stream), closing(_decoded(container, stream, damaged)) as decoded:
             stream.codec_context.thread_type = "AUTO"
-            restarts = container.format.flags & av.format.Flags.ts_discont.value
-            show, origin, time, step = None, None, -1 / float(self.rate), 1 / float(self.rate)
-            for frame in _deinterlaced(decoded, stream):
+            step, restarts = 1 / float(self.rate), container.format.flags & av.format.Flags.ts_discont.value
+            first, _, origin, show = key or (0, None, None, None)
+            frames, time = _deinterlaced(decoded, stream), -step
+            # Only where timestamps are stored, and have risen in every frame so far, does one name a frame.
+            seekable = container.format.name.startswith(("mov", "matroska"))
+            if key:
+                with suppress(av.FFmpegError):
+                    container.seek(key.pts, stream=stream)
+                frames = dropwhile(lambda frame: frame.pts is not None and frame.pts < key.pts, frames)
+            for index, frame in enumerate(frames, first):
+                if key and index == first and frame.pts != key.pts:
+                    return
                 show, stamp = show or _viewer(frame, stream), frame.time
                 if stamp is not None and (origin is None or (restarts and not 0 < stamp - origin - time < _CLOCK_JUMP)):
                     origin = stamp - (time + step)
-                time = stamp - origin if stamp is not None and stamp - origin > time else time + step
-                yield time, partial(show, frame)
+                risen = stamp is not None and stamp - origin > time
+                time = stamp - origin if risen else time + step
+                seekable &= risen and frame.time_base == stream.time_base and not frame.is_corrupt
+                if seekable and frame.key_frame and frame.pict_type == PictureType.I and index >= self._next_key:
+                    self._keys.append(_Key(index, frame.pts, origin, show))
+                    self._next_key = index + 1
+                yield index, time, partial(show, frame)
             if ends_early(self.path, container.format.name):
                 damaged()
 
@@ -148,7 +189,7 @@ def _decoded(container: Any, stream: Any, damaged: Callable[[], None]) -> Genera
         damaged()
 
 
-def _viewer(first: av.VideoFrame, stream: Any) -> Callable[[av.VideoFrame], np.ndarray]:
+def _viewer(first: Any, stream: Any) -> Callable[[av.VideoFrame], np.ndarray]:
     """What makes RGB bytes of a frame: square pixels, the first frame's size, and the display matrix applied."""
     size, converter = (round(first.width * (stream.sample_aspect_ratio or 1)), first.height), VideoReformatter()
     matrix = first.side_data.get("DISPLAYMATRIX")
@@ -157,7 +198,7 @@ def _viewer(first: av.VideoFrame, stream: Any) -> Callable[[av.VideoFrame], np.n
     tilt = math.degrees(math.atan2(b, a)) % 90
 
     def show(frame: av.VideoFrame) -> np.ndarray:
-        picture = converter.reformat(frame, *size, format="rgb24").to_ndarray()
+        picture: np.ndarray = converter.reformat(frame, *size, format="rgb24").to_ndarray()
         if 1 < tilt < 89:
             turn, centre = np.array([[a, c], [b, d]]) / math.hypot(a, b), (np.array(size) - 1) / 2
             return cv2.warpAffine(picture, np.column_stack([turn, centre - turn @ centre]), size)
@@ -167,7 +208,7 @@ def _viewer(first: av.VideoFrame, stream: Any) -> Callable[[av.VideoFrame], np.n
     return show
 
 
-def _deinterlaced(frames: Iterator[av.VideoFrame], stream: Any) -> Iterator[av.VideoFrame]:
+def _deinterlaced(frames: Iterator[av.VideoFrame], stream: Any) -> Iterator[Any]:
     graph = None
     for frame in frames:
         if graph is None and frame.interlaced_frame:

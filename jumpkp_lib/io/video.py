@@ -81,7 +81,7 @@ class Clip:
     """A video file, an animated picture, or a folder of numbered frames.
 
     ``rate``, in frames a second, is needed for a folder and for a TIFF's pages; a file with times keeps its own.
-    Iterating decodes from the start, so frame numbers never depend on seeking.
+    Frame numbers count the decoded frames from the start.
     """
 
     def __init__(self, path: PathLike, rate: float | Fraction | None = None) -> None:
@@ -107,6 +107,11 @@ class Clip:
         #: How many times slower than life the clip plays, by its capture-rate tag; 1 without one.
         self.slow_motion: float = self._source.slow_motion
 
+    @property
+    def key(self) -> tuple[tuple[Path, ...], Fraction]:
+        """What stands for the clip in the cache."""
+        return self.files, self.rate
+
     @classmethod
     def of(cls, clip: "Clip | PathLike") -> "Clip":
         """The clip itself, or the one at a path."""
@@ -118,9 +123,14 @@ class Clip:
             raise InputError(f"{self.path}: more than the limit of {MAX_FRAMES:,} frames; cut it into parts")
 
     def __iter__(self) -> Iterator[Frame]:
+        return self.frames()
+
+    def frames(self, start: int = 0) -> Iterator[Frame]:
+        """The frames from this number on. In MP4, MOV, MKV and WebM, going back to a frame seen before is quick."""
         index, damaged = -1, set[bool]()
-        for index, (time, load) in enumerate(self._source.frames(lambda: damaged.add(True))):
-            yield Frame(index, time, load)
+        for index, time, load in self._source.frames(start, lambda: damaged.add(True)):
+            if index >= start:
+                yield Frame(index, time, load)
         if index < 0:
             raise InputError(f"{self.path}: no frame of it can be decoded")
         if damaged:
@@ -130,7 +140,7 @@ class Clip:
     def pictures(self, indices: Iterable[int]) -> Iterator[tuple[int, np.ndarray]]:
         """The frames with these numbers that exist, in the clip's order."""
         wanted = set(indices)
-        for frame in self:
+        for frame in self.frames(min(wanted, default=0)):
             if frame.index in wanted:
                 wanted.remove(frame.index)
                 yield frame.index, frame.picture
