@@ -9,16 +9,21 @@ BIN := .env/bin
 env: .env/.ready
 
 .env/.base: environment.yml
+	@if [ -e .env ] && [ ! -e .env/.base ] && [ ! -e .env/.making ] && ! rmdir .env 2>/dev/null; then \
+	  echo "make: .env is not an environment that make created. Move it away, and run make again." >&2; exit 1; fi
 	rm -rf .env
 ifeq ($(CONDA),)
-	$(PYTHON) -m venv .env
+	trap 'mkdir -p .env && touch .env/.making' EXIT INT TERM; $(PYTHON) -m venv .env
 else
-	"$(CONDA)" env create --yes --quiet --prefix "$(ENV)" --file environment.yml
+	trap 'mkdir -p .env && touch .env/.making' EXIT INT TERM; \
+	  "$(CONDA)" env create --yes --quiet --prefix "$(ENV)" --file environment.yml
 endif
 	touch $@
 
+# rtmlib asks for two more builds of OpenCV, which would overwrite the environment's. It runs without them.
 .env/.ready: .env/.base pyproject.toml
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --no-deps rtmlib
 	touch $@
 
 reports: env
@@ -31,4 +36,4 @@ test: env
 	$(BIN)/python -m pytest
 
 lab: env
-	PATH="$(ENV)/bin:$$PATH" jupyter lab notebooks
+	PATH="$(ENV)/bin:$$PATH" JUPYTER_PREFER_ENV_PATH=1 jupyter lab notebooks

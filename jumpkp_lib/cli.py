@@ -2,8 +2,10 @@
 
 import argparse
 import math
+import os
 import sys
 from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
 
 from . import __version__
@@ -13,6 +15,12 @@ from .errors import InputError
 def _positive(text: str) -> float:
     if not 0 < (value := float(text)) < math.inf:
         raise argparse.ArgumentTypeError("must be above 0")
+    return value
+
+
+def _seconds(text: str) -> float:
+    if not 0 <= (value := float(text)) < math.inf:
+        raise argparse.ArgumentTypeError("must be 0 or more")
     return value
 
 
@@ -31,24 +39,13 @@ def _report(problems: Sequence[str]) -> int:
 def _run(args: argparse.Namespace) -> int:
     from .reports.runner import run_notebooks
 
-    problems = run_notebooks(args.numbers, args.out, args.profile, args.data, dict(args.parameter))
-    print(f"Reports: {args.out / 'index.html'}")
-    return _report(problems)
+    return _report(run_notebooks(args.numbers, args.out, args.profile, args.data, dict(args.parameter)))
 
 
 def _predict(args: argparse.Namespace) -> int:
-    from .predict import predict
+    from .predict import Options, predict
 
-    outcome = predict(
-        args.inputs,
-        args.out,
-        args.points,
-        args.boxes,
-        args.model,
-        not args.no_overlay,
-        args.slow_motion,
-        args.metres_per_pixel,
-    )
+    outcome = predict(args.inputs, args.out, Options(**{f.name: getattr(args, f.name) for f in fields(Options)}))
     for note in outcome.notes:
         print(note)
     print(f"{outcome.finished} file{'s' * (outcome.finished != 1)} in {args.out / 'points.csv'}")
@@ -56,16 +53,18 @@ def _predict(args: argparse.Namespace) -> int:
 
 
 def _refine(args: argparse.Namespace) -> int:
+    from .io.files import file_hash
+    from .io.outputs import write_output
     from .tracking.candidates import write_refined
     from .tracking.candidates_file import read_candidates
     from .tracking.kinematic import refine_kinematic
     from .tracking.path import refine_path
 
-    if args.out.exists() and args.candidates.exists() and args.out.samefile(args.candidates):
-        raise InputError(f"{args.out} is the input and would be overwritten")
-    candidates = read_candidates(args.candidates)
-    gains = (args.k, args.alpha, args.beta, args.gamma)
-    write_refined(args.out, refine_path(candidates) if args.method == "path" else refine_kinematic(candidates, *gains))
+    def write(path: Path) -> None:
+        candidates, gains = read_candidates(args.candidates), (args.k, args.alpha, args.beta, args.gamma)
+        write_refined(path, refine_path(candidates) if args.method == "path" else refine_kinematic(candidates, *gains))
+
+    write_output(args.out, file_hash(args.candidates), write)
     return 0
 
 
@@ -104,7 +103,11 @@ def _parser() -> argparse.ArgumentParser:
 
     def command(name: str, action: object, summary: str) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=summary)
-        sub.set_defaults(action=action)
+        sub.set_defaults(action=action, device=None)
+        if name in ("predict", "run", "train"):
+            sub.add_argument(
+                "--device", choices=("auto", "cpu", "cuda", "mps"), help="for the networks that torch runs"
+            )
         return sub
 
     add = command("predict", _predict, "find points in photos, folders and clips").add_argument
@@ -116,11 +119,17 @@ def _parser() -> argparse.ArgumentParser:
         metavar="joints|grid|FILE",
         help="a file has point,part,along,across (default: joints)",
     )
-    add("--boxes", metavar="FILE", help="source,x,y,width,height (default: the most prominent person)")
-    add("--model", metavar="FILE", help="a model that jumpkp trained, or one of the authors' checkpoints")
-    add("--no-overlay", action="store_true", help="write no pictures or videos")
-    add("--slow-motion", type=_positive, default=1.0, metavar="FACTOR", help="4 for a replay at quarter speed")
+    add("--boxes", metavar="FILE", help="source,x,y,width,height and perhaps frame, to choose the athlete")
+    add("--model", metavar="NAME_OR_FILE", help="ViTPose, RTMPose, a model that jumpkp trained, or one of the authors'")
+    add("--keypoints", metavar="FILE", help="outline and measure these joints instead of finding them")
+    add("--no-overlay", dest="overlay", action="store_false", help="write no pictures, videos or pages")
+    add("--frames", type=_positive, metavar="RATE", help="read a folder of numbered pictures as a clip of this rate")
+    add("--start", type=_seconds, metavar="SECONDS", help="where in each clip to begin")
+    add("--end", type=_positive, metavar="SECONDS", help="where in each clip to stop")
+    add("--slow-motion", type=_positive, metavar="FACTOR", help="4 for a replay at quarter speed (default: its tags)")
     add("--metres-per-pixel", type=_positive, metavar="SCALE", help="for lengths and speeds in metres")
+    add("--height", type=_positive, metavar="METRES", help="the athlete's height, from which the scale follows")
+    add("--cutoff", type=_positive, metavar="HZ", help="movement faster than this is smoothed away")
 
     add = command("run", _run, "turn notebooks into HTML reports").add_argument
     add("numbers", nargs="*", metavar="NUMBER", help="00 to 07 (default: all)")
@@ -167,6 +176,8 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     args = _parser().parse_args(arguments)
+    if args.device:
+        os.environ["JUMPKP_DEVICE"] = args.device
     try:
         return args.action(args)
     except (InputError, OSError) as error:

@@ -1,182 +1,223 @@
 """``jumpkp predict``: photos, folders and clips in; ``points.csv``, overlays and exports out."""
 
-import warnings
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from tqdm.auto import tqdm
 
+from .batch import Outcome, list_inputs, match_boxes, name_sources
 from .errors import InputError
-from .io.files import PathLike, atomic
-from .io.photos import PHOTO_SUFFIXES, read_photo, write_photo
-from .io.points_file import HEADER, PointsWriter, points_file
-from .io.user_files import named_queries, read_boxes, source_key
-from .io.video import VIDEO_SUFFIXES, DamagedClip
+from .geometry.surface import Surface
+from .io.files import PathLike, content_key, write_text
+from .io.outputs import TABLE, Outputs, OutputSet, Request, numbered, sets_in
+from .io.photos import read_photo, write_photo
+from .io.points_file import points_file
+from .io.user_files import named_queries
+from .io.video import Clip
 from .models.interface import Model
 from .models.loading import find_athlete, load_model
 from .pictures.overlay import draw, write_overlay_video
 from .queries import Queries
-from .tracking.track import track_clip
+from .skeletons import FACE
+from .track import Track
+from .tracking.saved import outlined, saved_track, track_saved
 
-_ENDINGS = ("_overlay.jpg", "_overlay.mp4", "_angles.png")
-_MOST_MARKS = 200
+if TYPE_CHECKING:
+    from .io.keypoints import People
 
-
-@dataclass
-class Outcome:
-    """How many files gave rows, what the user should know, and a sentence for each failed or damaged file."""
-
-    finished: int = 0
-    notes: list[str] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-
-
-def _is_ours(table: Path) -> bool:
-    """Whether a file is a ``points.csv`` that jumpkp wrote."""
-    if not table.is_file():
-        return False
-    with table.open("rb") as file:
-        return file.readline(len(HEADER)) == HEADER.encode()
+#: Every file that an input may get, after its stem.
+_ENDINGS = {
+    "photo": ("_overlay.jpg",),
+    "clip": ("_overlay.mp4", "_angles.png", "_report.html", "_track.npz", "_coco.json", "_deeplabcut.csv",
+             "_markers.trc", "_angles.mot", "_angles.csv", "_contacts.csv", "_flights.csv", "_centre_of_mass.csv"),
+}  # fmt: skip
+_MOST_MARKS, _LONGEST_STEM_IN_BYTES = 200, 200
+#: Seconds between rewritings of the table during a long batch.
+_PUBLISH_EVERY = 60
+_FAILED = "failed"
 
 
-def _files_in(folder: Path) -> list[Path]:
-    """A folder's photos and clips, without hidden files or the overlays of an earlier run."""
-    return [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in PHOTO_SUFFIXES + VIDEO_SUFFIXES
-        and path.is_file()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not (path.name.endswith(_ENDINGS) and _is_ours(path.parent / "points.csv"))
-    ]
+@dataclass(frozen=True)
+class Options:
+    """The options of ``jumpkp predict``, under the same names. ``frames`` is the rate of a folder of frames."""
+
+    points: PathLike = "joints"
+    boxes: PathLike | None = None
+    model: PathLike | None = None
+    keypoints: PathLike | None = None
+    overlay: bool = True
+    frames: float | None = None
+    start: float | None = None
+    end: float | None = None
+    slow_motion: float | None = None
+    metres_per_pixel: float | None = None
+    height: float | None = None
+    cutoff: float | None = None
 
 
-def name_sources(paths: Iterable[Path]) -> dict[Path, str]:
-    """Each file's name, with as many of its folders as it takes to tell it from the others."""
-    depths = dict.fromkeys((Path(path).parent.resolve() / path.name for path in paths), 1)
-    while True:
-        names = {path: Path(*path.parts[-depth:]).as_posix() for path, depth in depths.items()}
-        counts = Counter(names.values())
-        if len(counts) == len(names):
-            return names
-        depths = {path: depth + (counts[names[path]] > 1) for path, depth in depths.items()}
+@dataclass(frozen=True, eq=False)
+class _Input:
+    """A photo, or with ``clip`` a clip. ``boxes`` are by frame."""
+
+    path: Path
+    name: str
+    clip: Clip | None
+    boxes: dict[int, np.ndarray]
+    people: "People | None"
+
+    def request(self, options: Options) -> Request:
+        """Another athlete, stretch or keypoint file is another input. Other settings repeat this one."""
+        files = self.clip.files if self.clip else (self.path,)
+        stretch = (options.start, options.end) if self.clip else ()
+        chosen = (*self.boxes, *self.boxes.values(), self.people.values if self.people else None, stretch)
+        endings = _ENDINGS["clip" if self.clip else "photo"]
+        key, stems = content_key(self.path.name, *files, *chosen), numbered(_stem(self.name))
+        return Request(self.name, key, stems, lambda stem: [stem + ending for ending in endings], has_rows=True)
 
 
-def _stems(names: dict[Path, str], out: Path) -> dict[Path, Path]:
-    """Where each source's own outputs start: unique on any file system, and never leading onto an input."""
-    stems, taken = {}, set()
-    for path, name in names.items():
-        stem = base = name.rpartition(".")[0].replace("/", "_") or name
-        number = 1
-        while stem.casefold() in taken or any(out.resolve() / f"{stem}{ending}" in names for ending in _ENDINGS):
-            number += 1
-            stem = f"{base}_{number}"
-        taken.add(stem.casefold())
-        stems[path] = out / stem
-    return stems
-
-
-def _match_boxes(names: dict[Path, str], file: PathLike, outcome: Outcome) -> dict[Path, np.ndarray]:
-    """A row's source is a file name, with folders if need be. A row that fits several files is refused."""
-    boxes, matched, users = read_boxes(file), {}, Counter[tuple[str, ...]]()
-    for path in names:
-        parts = source_key(path)
-        if key := next((parts[i:] for i in range(len(parts)) if parts[i:] in boxes), None):
-            matched[path], users[key] = boxes[key][min(boxes[key])], users[key] + 1
-    for key, count in users.items():
-        if count > 1:
-            raise InputError(f"{file}: source {'/'.join(key)!r} fits {count} files; write it with its folder")
-    if not matched:
-        raise InputError(f"{file}: no source in it is the name of an input, such as {next(iter(names.values()))!r}")
-    unused, boxless = [key for key in boxes if key not in users], [names[path] for path in names if path not in matched]
-    if unused and boxless:
-        outcome.notes.append(
-            f"{file}: {'/'.join(unused[0])!r} is not an input, and {boxless[0]!r} has no box. "
-            f"The most prominent person was taken in {len(boxless)} of the files."
-        )
-    return matched
+def _stem(name: str) -> str:
+    stem = (name.rpartition(".")[0] or name).replace("/", "_")
+    return stem.encode()[:_LONGEST_STEM_IN_BYTES].decode(errors="ignore")
 
 
 @dataclass(frozen=True)
 class _Job:
+    """Writes one input's files, which start with ``stem``, and its rows. Both methods return notes for the user."""
+
+    options: Options
     queries: Queries
     model: Model
-    writer: PointsWriter
-    overlay: bool
-    slow_motion: float
-    metres_per_pixel: float | None
 
-    @property
+    @cached_property
     def marks(self) -> Queries | None:
         return self.queries if self.queries.given_names is not None and len(self.queries) <= _MOST_MARKS else None
 
-    def photo(self, path: Path, name: str, stem: Path, box: np.ndarray | None) -> bool:
-        picture = read_photo(path)
-        athlete = find_athlete(picture, box, self.model)
-        xy, confidence = athlete.points(self.queries)
-        self.writer.write(name, 0, 0.0, xy, confidence)
-        if self.overlay:
-            write_photo(f"{stem}_overlay.jpg", draw(picture, athlete, self.marks))
-        return bool(np.isfinite(xy).any())
+    @cached_property
+    def outlines(self) -> bool:
+        return self.options.overlay or not self.queries.is_joint.all()
 
-    def clip(self, path: Path, name: str, stem: Path, box: np.ndarray | None) -> bool:
+    def _rows(self, table: Path, source: str, track: Track) -> list[str]:
+        further = track.skeleton.with_body.names[len(Queries.joints()) :] if self.queries.given_names is None else ()
+        with points_file(table, self.queries, [name for name in further if name not in FACE.names]) as writer:
+            writer.write_track(source, track)
+        return [] if np.isfinite(track.values[..., 0]).any() else ["nobody found"]
+
+    def photo(self, given: _Input, stem: Path, table: Path, source: str) -> list[str]:
+        if set(given.boxes) - {0}:
+            raise InputError("a photo has only frame 0, but its box names another")
+        picture, box = read_photo(given.path), given.boxes.get(0)
+        if given.people:
+            track = outlined(saved_track(given.people, np.zeros(1), given.boxes), [picture], self.model, self.outlines)
+            athlete, notes = track.body[0], self._rows(table, source, track)
+        elif isinstance(athlete := find_athlete(picture, box, self.model), Surface):  # type: ignore[assignment]
+            notes = self._rows(table, source, Track.of(np.zeros(1), athlete[None], self.model.skeleton))
+        else:
+            with points_file(table, self.queries) as writer:
+                writer.write(source, 0, 0.0, *athlete.points(self.queries))
+            notes = []
+        if self.options.overlay:
+            write_photo(f"{stem}_overlay.jpg", draw(picture, athlete, self.marks))
+        return notes
+
+    def clip(self, given: _Input, stem: Path, table: Path, source: str) -> list[str]:
         from .analysis.exports import write_all
         from .analysis.motion import Motion
+        from .tracking.track import track_clip
 
-        track = track_clip(path, box, self.model, outlines=self.overlay or not self.queries.is_joint.all())
-        self.writer.write_track(name, track.times, track.body)
-        motion = Motion(track, self.slow_motion, self.metres_per_pixel)
+        clip, options = Clip.of(given.clip or given.path), self.options
+        if given.people:
+            track = track_saved(clip, given.people, given.boxes, self.model, self.outlines, options.start, options.end)
+        else:
+            track = track_clip(clip.path, given.boxes.get(0), self.model, self.outlines)
+        notes, slow_motion = self._rows(table, source, track), options.slow_motion or clip.slow_motion
+        if not options.slow_motion and slow_motion != 1:
+            notes.append(f"its tags say that it plays {slow_motion:g} times slower than life, which was undone")
+        motion = Motion(track, slow_motion, options.metres_per_pixel)
         write_all(stem, motion, self.queries)
-        if self.overlay:
+        if options.overlay:
             from .pictures.motion import plot_angles
 
-            write_overlay_video(f"{stem}_overlay.mp4", path, track, self.marks)
-            with atomic(f"{stem}_angles.png") as scratch:
-                plot_angles(motion).savefig(scratch)
-        return bool(track.body.found.any())
+            write_overlay_video(f"{stem}_overlay.mp4", clip, track, self.marks)
+            plot_angles(motion).savefig(f"{stem}_angles.png")
+        return notes
 
 
-def predict(
-    inputs: Sequence[PathLike],
-    out: PathLike,
-    points: PathLike = "joints",
-    boxes: PathLike | None = None,
-    model: PathLike | None = None,
-    overlay: bool = True,
-    slow_motion: float = 1.0,
-    metres_per_pixel: float | None = None,
-) -> Outcome:
-    """Answer ``points`` ("joints", "grid" or a query file) on every input. A bad file does not stop the rest."""
-    out, outcome, files = Path(out), Outcome(), []
-    table = out / "points.csv"
-    if any(given and Path(given).resolve() == table.resolve() for given in (points, boxes, *inputs)):
-        raise InputError(f"{table} is an input and would be overwritten; choose another output folder")
-    if table.exists() and not _is_ours(table):
-        raise InputError(f"{table} is not as jumpkp wrote it and would be overwritten; choose another output folder")
-    queries = named_queries(points)
-    for path in map(Path, inputs):
-        files += (found := _files_in(path) if path.is_dir() else [path])
-        outcome.problems += [] if found else [f"{path}: there is no photo or clip in this folder"]
-    names = name_sources(files)
-    stems, chosen = _stems(names, out), _match_boxes(names, boxes, outcome) if boxes and names else {}
-    loaded = load_model(model)
-    with points_file(table, queries) as writer:
-        job = _Job(queries, loaded, writer, overlay, slow_motion, metres_per_pixel)
-        for path, name in tqdm(names.items(), "files", leave=False, disable=len(names) < 2 or None):
-            work = job.clip if path.suffix.lower() in VIDEO_SUFFIXES else job.photo
-            with warnings.catch_warnings(record=True) as caught:
-                warnings.simplefilter("always", DamagedClip)
+def _read_inputs(paths: Sequence[PathLike], options: Options, outcome: Outcome) -> tuple[list[_Input], dict[str, str]]:
+    """The inputs that can be opened, and the reason for each name that cannot."""
+    kinds = list_inputs(paths, options.frames is not None, outcome)
+    names, inputs = name_sources(kinds), []
+    failed = {names.pop(path): "it cannot be read" for path, kind in kinds.items() if kind == "damaged"}
+    boxes = match_boxes(names, options.boxes, outcome) if options.boxes and names else {}
+    people: Sequence[People | None] = [None] * len(names)
+    if options.keypoints and names:
+        from .io.keypoints import read_keypoints
+
+        people = read_keypoints(options.keypoints).of_each(list(names))
+        outcome.notes += dict.fromkeys(note for one in people if one for note in one.notes)
+    for (path, name), saved in zip(names.items(), people, strict=True):
+        try:
+            clip = Clip(path, options.frames, outcome.report) if kinds[path] == "clip" else None
+            inputs.append(_Input(path, name, clip, boxes.get(path, {}), saved))
+        except InputError as error:
+            outcome.report(failed.setdefault(name, str(error)))
+    return inputs, failed
+
+
+def _leave_failures(outputs: Outputs, failed: dict[str, str]) -> None:
+    """Where an input failed and an earlier result of its name stays, say so in a file beside that result."""
+    earlier = {one.name for one in sets_in(outputs.folder) if one.rows}
+    for name in earlier & failed.keys():
+        request = Request(name, _FAILED, numbered(f"{_stem(name)}_failed"), lambda stem: [f"{stem}.txt"])
+        text = f"The last run on {name} failed: {failed[name]}\nThe results of that name are from an earlier run.\n"
+        outputs.write(request, partial(write_text, text=text))
+
+
+def predict(paths: Sequence[PathLike], out: PathLike, options: Options | None = None) -> Outcome:
+    """Add the results for every input to the folder ``out``. A bad file does not stop the rest."""
+    options, outcome = options or Options(), Outcome()
+    queries = named_queries(options.points)
+    inputs, failed = _read_inputs(paths, options, outcome)
+    if not inputs and not Path(out).exists():
+        return outcome
+    job = _Job(options, queries, load_model(options.model))
+    ready: list[tuple[OutputSet, dict[str, Path], Path | None]] = []
+
+    def publish() -> None:
+        batch, ready[:] = ready[:], []
+        refused = outputs.publish(batch)
+        outcome.problems += refused
+        outcome.finished += len(batch) - len(refused)
+        done = {own.name for own, *_ in batch}
+        outputs.discard(lambda one: one.input == _FAILED and one.name in done)
+
+    with Outputs(out) as outputs:
+        claimed, published_at = outputs.claim([given.request(options) for given in inputs]), time.monotonic()
+        try:
+            pairs = list(zip(inputs, claimed, strict=True))
+            for given, own in tqdm(pairs, "files", leave=False, disable=len(pairs) < 2 or None):
+                work = Path(tempfile.mkdtemp(dir=outputs.work))
                 try:
-                    outcome.notes += (
-                        [] if work(path, name, stems[path], chosen.get(path)) else [f"{name}: nobody found"]
-                    )
-                    outcome.finished += 1
-                except InputError as error:
-                    outcome.problems.append(str(error) if str(path) in str(error) else f"{path}: {error}")
-            outcome.problems += {str(warning.message) for warning in caught if warning.category is DamagedClip}
-        if not outcome.finished:
-            raise InputError("\n".join(outcome.problems))
+                    notes = (job.clip if given.clip else job.photo)(given, work / own.stem, work / TABLE, own.source)
+                except (InputError, OSError) as error:
+                    failed[given.name] = str(error) if str(given.path) in str(error) else f"{given.path}: {error}"
+                    outcome.report(failed[given.name])
+                    continue
+                if (own.source, own.stem) != (given.name, _stem(given.name)):
+                    notes.insert(0, f"that name is taken, so it is {own.source} in {TABLE}, with files {own.stem}_*")
+                outcome.notes += [f"{given.name}: {note}" for note in notes]
+                ready.append((own, {path.name: path for path in work.iterdir() if path.name != TABLE}, work / TABLE))
+                if time.monotonic() - published_at > _PUBLISH_EVERY:
+                    publish()
+                    published_at = time.monotonic()
+        finally:
+            publish()
+            stems = {own.stem for own in claimed}
+            outputs.discard(lambda one: one.stem in stems and not one.files)
+        _leave_failures(outputs, failed)
     return outcome

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import zipfile
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -80,6 +80,12 @@ class Track:
     def points(self, queries: Queries) -> Points:
         """Each query's path: ``xy`` is (frames, queries, 2) in pixels."""
         return self.body.points(queries)
+
+    def marked(self) -> Track:
+        """The track for tables that have no status: a point that was filled in has confidence 0."""
+        values = self.values.copy()
+        values[(self.status == FILLED) | (self.status == MISSING), 2] = 0
+        return replace(self, values=values)
 
     def boxes(self) -> np.ndarray:
         """(frames, 4): the athlete's box as x, y, width, height; NaN in gaps."""

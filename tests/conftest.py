@@ -12,6 +12,15 @@ settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """With JUMPKP_NO_SKIPS set, as in CI, a skipped test is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("JUMPKP_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", str(report.longrepr)
+    return report
+
+
 @pytest.fixture(scope="session", autouse=True)
 def scratch_cache(tmp_path_factory):
     """Downloads and compiled networks are shared with the user's cache; every result is computed afresh."""

@@ -120,7 +120,7 @@ def test_query_and_box_files(tmp_path, frames):
     )
     (row,) = pd.read_csv(tmp_path / "o/points.csv").itertuples()
     assert (row.point, row.part, row.along) == ("'=belt", "torso", 1) and abs(row.x - 325) < 20
-    assert [file.name for file in (tmp_path / "o").iterdir()] == ["points.csv"]
+    assert [file.name for file in (tmp_path / "o").glob("[!.]*")] == ["points.csv"]
 
 
 def test_inputs_and_earlier_results_are_not_overwritten(tmp_path, photo):

@@ -60,3 +60,35 @@ def test_bad_arguments_stop_before_anything_runs(tmp_path, numbers, given, messa
     with pytest.raises(InputError, match=message):
         run_notebooks(numbers, tmp_path, "quick", None, given)
     assert not list(tmp_path.iterdir())
+
+
+RECORDING = """
+import pandas as pd
+from jumpkp_lib.reports.record import Record
+record = Record(out, "quick", 0, "06_measure")
+record.table("table", pd.DataFrame({"value": [12 // count]}))
+record.provenance("the data")
+"""
+
+
+def test_a_second_input_and_a_failure_leave_the_first_report_and_its_tables(tmp_path, capsys):
+    parameters = new_code_cell('out = "."\ncount = 1', metadata={"tags": ["parameters"]})
+    cells = [new_markdown_cell("# Title\n$$x^2$$"), parameters, new_code_cell(RECORDING)]
+    nbformat.write(
+        new_notebook(cells=cells, metadata={"language_info": {"name": "python"}}), tmp_path / "06_measure.ipynb"
+    )
+    out = tmp_path / "out"
+
+    def run(count):
+        failed = run_notebooks([], out, "quick", None, {"count": count}, tmp_path)
+        return bool(failed), sorted(path.stem for path in out.glob("06*.html"))
+
+    assert run("1") == (False, ["06_measure"])
+    first = (out / "06_measure.html").read_text()
+    assert run("0") == (True, ["06_measure", "06_measure_failed"])
+    assert run("2") == (False, ["06_measure", "06_measure_2"]) and "06_measure_2.html" in capsys.readouterr().out
+    assert (out / "06_measure.html").read_text() == first and "<msup>" in first and "work-" not in first
+    assert run("1") == (False, ["06_measure", "06_measure_2"])
+    tables = ("results/table.csv", "06_measure_2/results/table.csv")
+    assert [(out / name).read_text() for name in tables] == ["value\n12\n", "value\n6\n"]
+    assert all(name in (out / "index.html").read_text() for name in tables)

@@ -9,6 +9,7 @@ from ..sides import disagrees
 _PARENTS = {"head": "neck", "shoulder": "neck", "hip": "neck", "elbow": "shoulder", "wrist": "elbow", "hand": "wrist",
             "knee": "hip", "ankle": "knee", "heel": "ankle", "toe": "ankle", "neck": "neck"}  # fmt: skip
 PARENT = np.array([J.get(p := _PARENTS[kind_of(name)], J.get(f"{name.partition('_')[0]}_{p}")) for name in JOINTS])
+EXTREMITIES = np.array([kind_of(name) in ("hand", "heel", "toe") for name in JOINTS])
 #: Body sizes within which two poses must agree on a joint for one to lend the other what hangs from it.
 _AGREEMENT = 0.25
 
@@ -30,10 +31,7 @@ def borrowed(joints: np.ndarray, other: np.ndarray, wanted: np.ndarray) -> np.nd
 
 
 def guessed(joints: np.ndarray) -> np.ndarray:
-    """Joints (20, 3) with a rough place, at confidence 0, for each missing one. At least one must be known.
-
-    A guess is a start for a network or a crop, never a result.
-    """
+    """Joints (20, 3) with a rough place, at confidence 0, for each missing one. At least one must be known."""
     xy, size = as_complex(joints), np.nan_to_num(body_size(joints[:, :2]), nan=1.0)
     for name in ("left_hip", "right_hip", "left_shoulder", "right_shoulder"):
         xy[J[name]] = xy[J[opposite(name)]] if np.isnan(xy[J[name]]) else xy[J[name]]

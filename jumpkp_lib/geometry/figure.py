@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..body import BENDS, HEAD, MASK_LABELS, PARTS, as_complex, axes, kind_of
+from ..errors import InputError
 from ..queries import FIRST_JOINT, HEAD_EXTENSION, Queries
 from . import scan
 
@@ -61,6 +62,8 @@ class Figure:
 
     def points(self, queries: Queries) -> Truth:
         """Answer all the queries at once."""
+        if queries.side.any():
+            raise InputError("true points are defined on the outline: ask for a signed across instead of a side")
         is_joint = queries.is_joint
         points, reason = scan.place(
             self.mask, self._parts, np.where(is_joint, 0, queries.part), queries.along, queries.across

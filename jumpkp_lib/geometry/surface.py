@@ -10,6 +10,7 @@ import numpy as np
 from ..body import BENDS, HEAD, JOINTS, OPPOSITE_JOINT, OPPOSITE_PART, PARTS, P, as_complex, axes, body_size
 from ..errors import InputError
 from ..queries import FIRST_JOINT, HEAD_EXTENSION, Queries
+from .facing import by_anatomy
 
 STATIONS = 9
 #: (part, station, left edge / axis / right edge). The head's sections are diameters that go through half a turn.
@@ -83,7 +84,7 @@ class Surface:
         """Whether there is a person."""
         return np.isfinite(self.joints[..., 0]).any(-1)
 
-    def __getitem__(self, frames: int | slice | np.ndarray) -> Surface:
+    def __getitem__(self, frames: int | slice | np.ndarray | None) -> Surface:
         sections, extras = (None if values is None else values[frames] for values in (self.sections, self.extras))
         return Surface(self.joints[frames], sections, extras)
 
@@ -109,6 +110,11 @@ class Surface:
 
     def points(self, queries: Queries) -> Points:
         """Answer any number of queries."""
+        sided = queries.side.any()
+        values = by_anatomy(self._values, queries, self.joints[..., :2]) if sided else self._values(queries)
+        return Points(values[..., :2], values[..., 2])
+
+    def _values(self, queries: Queries) -> np.ndarray:
         if (queries.part == HEAD_EXTENSION).any():
             raise InputError("this model addresses the head by angle: ask for part 'head'")
         is_joint, leading = queries.is_joint, self.joints.shape[:-2]
@@ -129,7 +135,7 @@ class Surface:
                 for line in (axis, axis + np.sign(across).astype(int))
             )
             values[..., ~is_joint, :] = (1 - t) * centre + t * edge
-        return Points(values[..., :2], values[..., 2])
+        return values
 
 
 class Athlete(Protocol):

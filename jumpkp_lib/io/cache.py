@@ -7,15 +7,21 @@ import atexit
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+from filelock import FileLock
 from platformdirs import user_cache_path
 
-from .files import atomic, file_hash, write_text
+from .files import PathLike, atomic, content_key, file_hash
 from .fingerprint import fingerprint
+
+#: Seconds after which an unfinished entry is taken to be that of a killed run.
+_ABANDONED = 6 * 3600
 
 
 def cache_folder() -> Path:
@@ -40,6 +46,11 @@ def writable(name: str) -> Path:
     return path
 
 
+def locked(path: PathLike) -> FileLock:
+    """A lock for changing a user's file. It lies in the cache, so that it leaves nothing beside that file."""
+    return FileLock(writable(f"locks/{content_key(str(Path(path).resolve()))}"))
+
+
 def _stamp(path: Path) -> str:
     return f"{path.stat().st_size}:{path.stat().st_mtime_ns}"
 
@@ -59,10 +70,15 @@ def find(name: str) -> Path | None:
 
 def store(name: str, write: Callable[[Path], object]) -> Path:
     """Make or replace the entry of this name. ``write`` gets the path to write."""
-    with atomic(path := writable(name)) as scratch:
+    path = writable(name)
+    (unfinished := path.parent / ".unfinished").mkdir(exist_ok=True)
+    for left in unfinished.iterdir():
+        with suppress(OSError):  # another process may be finishing or removing it
+            if time.time() - left.stat().st_mtime > _ABANDONED:
+                left.unlink()
+    with atomic(f"{path}.seal", unfinished) as seal, atomic(path, unfinished) as scratch:
         write(scratch)
-        seal = f"{_stamp(scratch)} {file_hash(scratch)}"
-    write_text(f"{path}.seal", seal)
+        seal.write_text(f"{_stamp(scratch)} {file_hash(scratch)}")
     return path
 
 

@@ -1,4 +1,4 @@
-"""Atomic writes, content hashes and the cache folder."""
+"""Atomic writes and content hashes."""
 
 import hashlib
 import os
@@ -15,12 +15,12 @@ PathLike = str | os.PathLike[str]
 
 
 @contextmanager
-def atomic(path: PathLike) -> Iterator[Path]:
-    """A scratch path with the same ending, which replaces ``path`` only if the block finishes."""
+def atomic(path: PathLike, folder: Path | None = None) -> Iterator[Path]:
+    """A scratch path, in ``folder`` or beside ``path``, which replaces ``path`` only if the block finishes."""
     if (path := Path(path)).is_dir():
         raise InputError(f"{path} is a folder; name a file")
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{secrets.token_hex(4)}{path.suffix}")
+    scratch = (folder or path.parent) / f".partial-{secrets.token_hex(4)}{path.suffix}"
     try:
         yield scratch
         scratch.replace(path)
@@ -45,7 +45,7 @@ def file_hash(path: PathLike) -> str:
 
 
 def content_key(*items: object) -> str:
-    """A cache key: paths count by their file's bytes, arrays by their values, anything else by its ``repr``."""
+    """A hash of data alone: paths count by their file's bytes, arrays by their values, the rest by their ``repr``."""
     digest = hashlib.sha256()
     for item in items:
         if isinstance(item, np.ndarray):

@@ -70,6 +70,10 @@ def _read(code: CodeType) -> tuple[bytes, frozenset[str], frozenset[str], frozen
     return digest.digest(), frozenset(named), frozenset(mentioned), frozenset(imported)
 
 
+def _enclosed(function: FunctionType) -> list[object]:
+    return [cell.cell_contents for cell in function.__closure__ or () if cell != CellType()]
+
+
 class _Walk:
     """One fingerprint in the making. Members of classes and modules wait until reached code names them."""
 
@@ -114,6 +118,8 @@ class _Walk:
             yield value.fget
         elif hasattr(value, "__wrapped__"):
             yield value.__wrapped__
+        elif isinstance(value, FunctionType):
+            yield from (value.__name__, *_enclosed(value))
         elif hasattr(value, "__qualname__") or isinstance(value, np.ufunc):
             yield value.__name__
         else:
@@ -123,7 +129,7 @@ class _Walk:
         code, named, mentioned, imported = _read(function.__code__)
         self.names |= mentioned
         yield from (code, function.__defaults__, function.__kwdefaults__)
-        yield from (cell.cell_contents for cell in function.__closure__ or () if cell != CellType())
+        yield from _enclosed(function)
         yield from (function.__globals__.get(name) for name in sorted(named))
         yield from (_source(resolve_name(name, function.__globals__["__package__"])) for name in sorted(imported))
 

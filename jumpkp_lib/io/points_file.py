@@ -1,19 +1,28 @@
 """``points.csv``: a row for every point in every frame, written as the frames come."""
 
+import codecs
 import csv
+import hashlib
 import io
-from collections.abc import Iterator
+import re
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TextIO
+from pathlib import Path
+from typing import Any, TextIO
 
 import numpy as np
 
-from ..geometry.surface import Surface
+from ..errors import InputError
 from ..queries import Queries
+from ..track import Track
 from .files import PathLike, atomic
 from .tables import as_text
 
 HEADER = "source,frame,time,point,part,along,across,x,y,confidence\n"
+_FIRST_CELL = re.compile(rb'("([^"]|"")*"|[^,\r\n]*),?')
+_UNESCAPE = re.compile(r"^'(?='*[=+\-@\t\r])")
 
 
 def _cell(text: str) -> str:
@@ -23,15 +32,22 @@ def _cell(text: str) -> str:
 
 
 class PointsWriter:
-    """A frame's rows are one formatting call, since a clip's grid has millions of them."""
+    """Writes the queries' rows, and then those of a source's further points, which ``extras`` names.
 
-    def __init__(self, file: TextIO, queries: Queries) -> None:
-        self.file, self.queries = file, queries
+    A frame's rows are one formatting call, since a clip's grid has millions of them.
+    """
+
+    def __init__(self, file: TextIO, queries: Queries, extras: Sequence[str] = ()) -> None:
+        self.file, self.queries, self.extras = file, queries, extras
         names = queries.names.tolist() if queries.given_names is None else map(_cell, queries.names.tolist())
-        rows = zip(names, queries.part_names.tolist(), queries.along.tolist(), queries.across.tolist(), strict=True)
-        labels = (
-            f"{name},{part},{along:.6g},{across:.6g}" if part else f"{name},,," for name, part, along, across in rows
-        )
+        # A front or back has no fixed place on the outline, so its across is left empty.
+        acrosses = [
+            "" if side else f"{across:.6g}"
+            for across, side in zip(queries.across.tolist(), queries.side.tolist(), strict=True)
+        ]
+        rows = zip(names, queries.part_names.tolist(), queries.along.tolist(), acrosses, strict=True)
+        labels = [f"{name},{part},{along:.6g},{across}" if part else f"{name},,," for name, part, along, across in rows]
+        labels += [f"{_cell(name)},,," for name in extras]
         # The two NUL markers stand for the frame's own cells, and for the place where x begins.
         self._template = "".join(f"\0f{label.replace('%', '%%')}\0x%.2f,%.2f,%.3f\n" for label in labels)
         file.write(HEADER)
@@ -42,14 +58,54 @@ class PointsWriter:
         text = text.replace("\0xnan,nan", ",,").replace("\0x", ",")
         self.file.write(text.replace("\0f", f"{_cell(source)},{frame},{time:.6f},"))
 
-    def write_track(self, source: str, times: np.ndarray, body: Surface) -> None:
-        """Add every frame of a clip."""
-        for frame, time in enumerate(times):
-            self.write(source, frame, time, *body[frame].points(self.queries))
+    def write_track(self, source: str, track: Track) -> None:
+        """Add every frame of a track. A point that was filled in has confidence 0."""
+        track = track.marked()
+        body, extras = track.body, track.values[:, [track.skeleton.names.index(name) for name in self.extras]]
+        for index, (frame, time) in enumerate(zip(track.frames.tolist(), track.times, strict=True)):
+            values = np.vstack([np.column_stack(body[index].points(self.queries)), extras[index]])
+            self.write(source, frame, time, values[:, :2], values[:, 2])
 
 
 @contextmanager
-def points_file(path: PathLike, queries: Queries) -> Iterator[PointsWriter]:
+def points_file(path: PathLike, queries: Queries, extras: Sequence[str] = ()) -> Iterator[PointsWriter]:
     """A writer whose file appears only if the block finishes."""
     with atomic(path) as scratch, scratch.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        yield PointsWriter(file, queries)
+        yield PointsWriter(file, queries, extras)
+
+
+def _records(path: Path) -> Iterator[tuple[str, bytes]]:
+    """Each row's source and bytes. A file that is not ours, or that a spreadsheet has laid out anew, is refused."""
+    if not path.exists():
+        return
+    with path.open("rb") as file:
+        if file.readline(200).removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n") != HEADER.encode().rstrip():
+            raise InputError(f"{path} does not have the columns that jumpkp writes; choose another output folder")
+        source, start = "", b"\0"
+        for row in file:
+            while row.count(b'"') % 2 and (rest := file.readline()):
+                row += rest
+            if not row.startswith(start):
+                start = _FIRST_CELL.match(row)[0]  # type: ignore[index]
+                cell = next(csv.reader([start.decode(errors="replace")]), None) or [""]
+                source, start = _UNESCAPE.sub("", cell[0]), start if start.endswith(b",") else b"\0"
+            yield source, row.rstrip(b"\r\n") + b"\n"
+
+
+def row_hashes(path: Path) -> dict[str, str]:
+    """A hash of each source's rows, whatever their line endings."""
+    digests: defaultdict[str, Any] = defaultdict(hashlib.sha256)
+    for source, row in _records(path):
+        digests[source].update(row)
+    return {source: digest.hexdigest() for source, digest in digests.items()}
+
+
+def replace_rows(path: Path, tables: Mapping[str, Path], target: Path) -> None:
+    """Write the table at ``path`` to ``target``, with some sources' rows taken from tables of their own."""
+    with target.open("wb") as file:
+        file.write(HEADER.encode())
+        file.writelines(row for source, row in _records(path) if source not in tables)
+        for table in tables.values():
+            with table.open("rb") as rows:
+                rows.readline()
+                shutil.copyfileobj(rows, file)

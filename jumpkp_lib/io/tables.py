@@ -282,3 +282,19 @@ def _columns(
         for piece, column in zip(pieces, zip(*(cells for _, cells in batch), strict=True), strict=True):
             piece.append(np.strings.strip(np.array(column, _TEXT)))
     return {name: np.concatenate(pieces.pop(0)) for name in header}, np.concatenate(numbers)
+
+
+def add_row(table: Table, cells: Mapping[str, str]) -> None:
+    """Add a row at the end of a table's file, with its separator and line ending. Missing columns join its header."""
+    path, new = Path(table.path), [name for name in cells if name not in table.header]
+    with path.open(encoding="utf-8", newline="") as file:
+        lines = list(file)
+    ending = next((line[len(line.rstrip("\r\n")) :] for line in lines if line.endswith(("\r", "\n"))), "\n")
+    lines[-1] = lines[-1].rstrip("\r\n") + ending
+    reader = csv.reader(lines, delimiter=table.delimiter, skipinitialspace=True)
+    last = max(reader.line_num for _ in islice(reader, len(table.preamble) + 1)) - 1
+    lines[last] = table.delimiter.join([lines[last].rstrip("\r\n"), *new]) + ending
+    with atomic(path.resolve()) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(lines)
+        row = [cells.get(name, "") for name in (*table.header, *new)]
+        csv.writer(file, delimiter=table.delimiter, lineterminator=ending).writerow(row)

@@ -8,16 +8,26 @@ import pandas as pd
 
 from ..body import HEAD, JOINTS
 from ..errors import InputError, index_of
-from ..queries import FIRST_JOINT, PART_NAMES, Queries
+from ..queries import FIRST_JOINT, PART_NAMES, SIDE_NAMES, Queries, side_code
+from .cache import locked
 from .files import PathLike
-from .tables import read_table, write_table
+from .tables import add_row, as_text, read_table, write_table
 
 PHASES = ("regular", "out_of_balance", "fall")
+_QUERY_COLUMNS = ("point", "part", "along", "across")
+
+
+def _side(cell: str) -> int:
+    """A column called ``side`` may also be the user's own note of the athlete's left or right, which says nothing."""
+    return 0 if cell.lower() in ("left", "right", "l", "r") else side_code(cell)
 
 
 def read_queries(path: PathLike) -> Queries:
-    """Read ``point,part,along,across``. A row without along and across is the joint named in part, or in point."""
-    table = read_table(path, ("point", "part", "along", "across"), short_rows=True)
+    """Read ``point,part,along,across`` and, if it is there, ``side``.
+
+    A row without along and across is the joint named in part, or in point.
+    """
+    table = read_table(path, _QUERY_COLUMNS, short_rows=True)
     if not len(table):
         raise InputError(f"{path}: there is no query under the header")
     names, parts = np.array(table.text("point")), table.text("part")
@@ -26,9 +36,10 @@ def read_queries(path: PathLike) -> Queries:
     table.refuse(names == "", "the point has no name")
     table.refuse_repeats("point", names)
     table.refuse(is_joint != np.isnan(across), "give both along and across, or neither for a joint")
-    codes = np.empty(len(table), int)
+    codes, sides = np.zeros((2, len(table)), int)
     for i, part in enumerate(parts):
         with table.row(i):
+            sides[i] = _side(table.columns["side"][i]) if "side" in table.columns else 0
             codes[i] = (
                 FIRST_JOINT + index_of(part or str(names[i]), JOINTS, "joint")
                 if is_joint[i]
@@ -37,19 +48,36 @@ def read_queries(path: PathLike) -> Queries:
     table.refuse((along < 0) | (along > 1), "along must lie between 0 and 1")
     table.refuse(np.abs(across) > 1, "across must lie between -1 and 1")
     table.refuse((codes == HEAD) & (across < 0), "on the head, across must lie between 0 and 1")
-    return Queries(codes, np.nan_to_num(along), np.nan_to_num(across), names)
+    table.refuse((sides != 0) & ~(across >= 0), "with a side, across must lie between 0 and 1")
+    return Queries(codes, np.nan_to_num(along), np.nan_to_num(across), names, sides)
 
 
 def query_table(queries: Queries) -> pd.DataFrame:
     """The queries as the columns of a query file."""
     along, across = (np.where(queries.is_joint, np.nan, values) for values in (queries.along, queries.across))
     part = np.array([*PART_NAMES, *JOINTS])[queries.part]
-    return pd.DataFrame({"point": queries.names, "part": part, "along": along, "across": across})
+    side = np.array(SIDE_NAMES)[queries.side]
+    return pd.DataFrame({"point": queries.names, "part": part, "along": along, "across": across, "side": side})
 
 
 def write_queries(path: PathLike, queries: Queries) -> Path:
     """Write a query file."""
     return write_table(path, query_table(queries), float_format="%.6g")
+
+
+def add_query(path: PathLike, query: Queries) -> None:
+    """Add one named query to a query file, in that file's own layout. All that the file holds stays."""
+    with locked(path):
+        if not Path(path).exists() or not Path(path).stat().st_size:
+            write_queries(path, query)
+            return
+        table, (cells,) = read_table(path, _QUERY_COLUMNS, short_rows=True), query_table(query).to_dict("records")
+        if cells["point"] in table.text("point"):
+            raise InputError(f"give the point a name that is not yet in {path}")
+        mark = "," if any("," in cell for cell in table.columns["along"] + table.columns["across"]) else "."
+        cells |= {name: f"{cells[name]:.6g}".replace(".", mark) for name in ("along", "across")}
+        cells["point"] = as_text(cells["point"])
+        add_row(table, {name: cell for name, cell in cells.items() if cell})
 
 
 def named_queries(points: PathLike) -> Queries:

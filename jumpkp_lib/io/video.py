@@ -33,6 +33,10 @@ class DamagedClip(UserWarning):
     """A clip breaks off or has frames that cannot be decoded. The rest of it was read."""
 
 
+def _warn(message: str) -> None:
+    warnings.warn(message, DamagedClip, stacklevel=3)
+
+
 def _is_picture_file(path: Path) -> bool:
     """A bare Motion JPEG stream starts as a photo does; only its name tells them apart."""
     return path.suffix.lower() not in (".mjpeg", ".mjpg") and is_picture(path)
@@ -81,11 +85,14 @@ class Clip:
     """A video file, an animated picture, or a folder of numbered frames.
 
     ``rate``, in frames a second, is needed for a folder and for a TIFF's pages; a file with times keeps its own.
-    Frame numbers count the decoded frames from the start.
+    Frame numbers count the decoded frames from the start. If the clip proves damaged, ``on_damage`` gets a sentence;
+    by default as a `DamagedClip` warning.
     """
 
-    def __init__(self, path: PathLike, rate: float | Fraction | None = None) -> None:
-        self.path = Path(path)
+    def __init__(
+        self, path: PathLike, rate: float | Fraction | None = None, on_damage: Callable[[str], object] = _warn
+    ) -> None:
+        self.path, self.on_damage = Path(path), on_damage
         if rate is not None and not 0.001 <= rate < math.inf:
             raise InputError(f"the frame rate must be a number above 0, not {rate}")
         given = None if rate is None else Fraction(rate).limit_denominator(1001)
@@ -134,8 +141,7 @@ class Clip:
         if index < 0:
             raise InputError(f"{self.path}: no frame of it can be decoded")
         if damaged:
-            message = f"{self.path} is cut short or damaged; its {index + 1} readable frames were used"
-            warnings.warn(message, DamagedClip, stacklevel=2)
+            self.on_damage(f"{self.path} is cut short or damaged; its {index + 1} readable frames were used")
 
     def pictures(self, indices: Iterable[int]) -> Iterator[tuple[int, np.ndarray]]:
         """The frames with these numbers that exist, in the clip's order."""

@@ -8,18 +8,15 @@ from pathlib import Path
 import numpy as np
 from tqdm.auto import tqdm
 
-from ..body import JOINTS, body_size, kind_of
+from ..body import body_size
 from ..data.sample import Sample
-from ..geometry.completion import borrowed
+from ..geometry.completion import EXTREMITIES, borrowed
 from ..geometry.crop import aligned_crop
 from ..io.cache import cached_array
 from ..io.photos import read_photo
 from ..models.runtime import full_precision
 from ..models.trunk import run_trunk
 from ..sides import LIMBS, disagrees, joint_order
-
-#: These hang from a labelled wrist or ankle. Any other absent joint is the trunk's own.
-_EXTREMITIES = np.array([kind_of(name) in ("hand", "heel", "toe") for name in JOINTS])
 
 
 def _trunk_joints(path: Path, joints: np.ndarray) -> np.ndarray:
@@ -42,8 +39,8 @@ def _complete(sample: Sample, absent: np.ndarray) -> Sample:
     found, peak = np.split(cached_array("trunk_joints", partial(_trunk_joints, sample.path, sample.joints)), [2], 1)
     if sample.noisy_sides and sample.subset == "train":
         sample = _repair_sides(sample, found)
-    joints = np.where((absent & ~_EXTREMITIES)[:, None] & (peak > 0.2), found, sample.joints)
-    joints = borrowed(joints, found, absent & _EXTREMITIES)
+    joints = np.where((absent & ~EXTREMITIES)[:, None] & (peak > 0.2), found, sample.joints)
+    joints = borrowed(joints, found, absent & EXTREMITIES)
     return replace(sample, joints=joints, model_labelled=sample.model_labelled | (absent & np.isfinite(joints[:, 0])))
 
 

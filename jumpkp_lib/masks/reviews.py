@@ -3,11 +3,9 @@
 import json
 from pathlib import Path
 
-from filelock import FileLock
-
 from ..errors import InputError
-from ..io.cache import writable
-from ..io.files import PathLike, content_key, write_text
+from ..io.cache import locked
+from ..io.files import PathLike, write_text
 from ..io.json_files import json_file
 
 FORMAT = 1
@@ -33,6 +31,6 @@ def read_reviews(path: PathLike) -> dict[str, bool]:
 
 def add_review(path: PathLike, key: str, photo: str, keep: bool) -> None:
     """Record one decision beside all those that the file holds at this moment."""
-    with FileLock(writable(f"locks/{content_key(str(Path(path).resolve()))}")):
+    with locked(path):
         reviews = _entries(path) | {key: {"photo": photo, "keep": keep}}
         write_text(path, json.dumps({"format": FORMAT, "reviews": reviews}, indent=1, ensure_ascii=False))

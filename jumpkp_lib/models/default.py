@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..body import HEAD, JOINTS, LIMB_JOINTS, OPPOSITE_JOINT, axes, body_size
+from ..body import ENCLOSING, HEAD, JOINTS, LIMB_JOINTS, OPPOSITE_JOINT, axes, body_size
 from ..errors import InputError
-from ..geometry.completion import borrowed, guessed
+from ..geometry.completion import EXTREMITIES, PARENT, borrowed, guessed
 from ..geometry.crop import Crop, aligned_crop
 from ..geometry.surface import SECTIONS, Surface, station_frames, typical_sections
 from ..io.files import PathLike, file_hash
@@ -108,20 +108,24 @@ class DefaultModel:
     def complete(self, picture: np.ndarray, joints: np.ndarray, outlines: bool = True) -> Surface:
         """A body around another source's joints (20, 3), which stay as they are.
 
-        A missing joint is taken from this model where it sees the same limb, and is otherwise left missing, as are the
-        outlines of the parts that end in it.
+        A missing joint is taken from this model where it sees the same limb. Otherwise a hand or foot is guessed, at
+        confidence 0, and any other joint stays missing, as do the outlines of the parts that end in it.
         """
         if np.isnan(body_size(joints[:, :2])):
             return Surface(joints, Surface.nobody(outlines).sections)
         pose = self.look(picture, aligned_crop(guessed(joints)[:, :2]), outlines)
         lent = np.where(pose.joints[:, 2:] > _LEAST_TO_LEND, pose.joints, (np.nan, np.nan, 0))
         joints = borrowed(joints, lent, np.isnan(joints[:, 0]))
+        start = guessed(joints).clip(None, (np.inf, np.inf, 1))
+        joints = np.where(
+            (np.isnan(joints[:, 0]) & EXTREMITIES & np.isfinite(joints[PARENT, 0]))[:, None], start, joints
+        )
         if not outlines:
             return Surface(joints)
-        start = guessed(joints).clip(None, (np.inf, np.inf, 1))
         sections = self.outline(pose, start)
         # The head moves a part towards the limb that it sees. The source has the last word on where the axis lies.
         sections[..., :2] += (station_frames(start[:, :2])[0] - sections[:, :, 1, :2]).mean(1)[:, None, None]
+        sections[(ENCLOSING @ joints[:, 2]).min(1) == 0, ..., 2] = 0
         sections[np.isnan(axes(joints[:, :2])).any((1, 2))] = np.nan, np.nan, 0
         return Surface(joints, sections)
 

@@ -1,5 +1,6 @@
 """Any model file as a `Model`, and the athlete in a photo."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +20,26 @@ from .stored import fill, read_model
 SMALLEST = 40
 
 
+def _is_hub_name(name: str) -> bool:
+    """A misspelt file name is not sent to the hub."""
+    local = Path(name).parent.exists() or name.lower().endswith((".safetensors", ".tar", ".pth", ".pt", ".pkl"))
+    return not local and bool(re.fullmatch(r"\w[\w.-]*/\w[\w.@-]*", name))
+
+
 def load_model(path: PathLike | PoseSource | None = None) -> Model:
     """The shipped model, or another: a file that jumpkp trained, one of the authors' checkpoints, or a `PoseSource`."""
     if callable(path):
         return SourceModel(path)
     if not path:
         return default_model()
+    if re.fullmatch(r"rtmpose[-_]\w|.*\.onnx", str(path), re.IGNORECASE):
+        from .rtmpose import RtmPose
+
+        return SourceModel(RtmPose(str(path)))
+    if Path(path).is_dir() or _is_hub_name(str(path)):
+        from .vitpose import VitPose
+
+        return SourceModel(VitPose(str(path)))
     if Path(path).suffix.lower() != ".safetensors":
         from .tokenpose.authors import load_authors_model
 

@@ -2,6 +2,7 @@
 
 import colorsys
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -126,18 +127,23 @@ def tint(picture: np.ndarray, mask: np.ndarray, origin: tuple[int, int] = (0, 0)
 
 
 def write_overlay_video(
-    path: PathLike, source: PathLike, track: Track, marks: Queries | None = None, height: int | None = None
+    path: PathLike, source: Clip | PathLike, track: Track, marks: Queries | None = None, height: int | None = None
 ) -> Path:
-    """The clip with its track drawn in, as an MP4 that browsers play; perhaps scaled down to ``height``."""
-    clip = Clip(source)
+    """The track's frames with it and their numbers drawn in, as an MP4; perhaps scaled down to ``height``."""
+    clip, first = Clip.of(source), int(track.frames[0])
 
     def frames() -> Iterator[tuple[float, np.ndarray]]:
-        for frame in tqdm(clip, "overlay", len(track), leave=False, unit="frame", disable=None):
-            picture = draw(frame.picture, track.body[frame.index], marks)
+        shown = islice(clip, first, first + len(track))
+        for frame in tqdm(shown, "overlay", len(track), leave=False, unit="frame", disable=None):
+            picture = draw(frame.picture, track.body[frame.index - first], marks)
+            size = max(len(picture), 360) / 900
+            for colour, width in (((0, 0, 0), 6), (WHITE, 2)):
+                corner = (round(12 * size), round(34 * size))
+                cv2.putText(picture, str(frame.index), corner, 0, size, colour, round(width * size), cv2.LINE_AA)
             if height and height < len(picture):
                 picture = cv2.resize(
                     picture, (picture.shape[1] * height // len(picture), height), interpolation=cv2.INTER_AREA
                 )
-            yield frame.time, picture
+            yield frame.time - track.times[0], picture
 
     return write_video(path, frames(), clip.rate)

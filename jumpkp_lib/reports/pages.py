@@ -4,12 +4,16 @@ import copy
 import re
 from html import escape
 from pathlib import Path
+from urllib.parse import quote
 
 from jinja2 import DictLoader
+from latex2mathml.converter import convert
 from nbconvert import HTMLExporter
+from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 from nbformat import NotebookNode
 
 from ..io.files import write_text
+from ..io.outputs import sets_in
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 _STYLE = """
@@ -23,13 +27,30 @@ pre { font-size: 13px; overflow-x: auto; margin: 0 } code { background: #f2f4f7;
 table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; border: 0 }
 td, th { padding: .25em .45em; border: 0; border-bottom: 1px solid #e6eaee; text-align: right }
 tbody th { text-align: left; white-space: nowrap }
-#code:not(:checked) ~ .cell:not(.celltag_parameters, .celltag_injected-parameters) .input { display: none }
+#code:not(:checked) ~ .cell:not(.celltag_parameters, .celltag_injected-parameters, .celltag_method) .input {
+  display: none }
 #code { margin-left: 2em }
 .still { display: flex; flex-wrap: wrap; gap: 1em; margin: 0; align-items: flex-start }
 .still figcaption { white-space: pre-wrap; flex: 1; min-width: 14em; font-size: 14px }
 .failed { background: #ffebe9; border: 1px solid #cf222e; padding: .6em 1em; white-space: pre-wrap }
+math[display=block] { margin: .8em 0; overflow-x: auto }
 li { margin: .5em 0 }
 """
+
+
+class _MathML(IPythonRenderer):
+    """Browsers draw MathML themselves, so equations need no script."""
+
+    def block_math(self, body: str) -> str:
+        return convert(body, display="block")
+
+    def inline_math(self, body: str) -> str:
+        return convert(body)
+
+
+class _Exporter(HTMLExporter):
+    def markdown2html(self, source: str) -> str:  # type: ignore[override]
+        return MarkdownWithMath(renderer=_MathML(escape=False)).render(source)
 
 
 def _page(title: str, body: str) -> str:
@@ -57,24 +78,26 @@ def _without_widgets(notebook: NotebookNode) -> NotebookNode:
 def write_report(notebook: NotebookNode, path: Path, failure: str | None) -> None:
     """One notebook's report; ``failure`` is shown at the top."""
     loader = DictLoader({"body": "{% extends 'classic/base.html.j2' %}"})
-    body, _ = HTMLExporter(template_name="classic", template_file="body", extra_loaders=[loader]).from_notebook_node(
-        _without_widgets(notebook)
-    )
+    exporter = _Exporter(template_name="classic", template_file="body", extra_loaders=[loader])
+    body, _ = exporter.from_notebook_node(_without_widgets(notebook))
     menu = f'<a href="index.html">All reports</a><input type="checkbox" id="code"{" checked" * bool(failure)}>'
     menu += '<label for="code">Show code</label>'
     notice = f'<p class="failed">{escape(failure)}</p>' if failure else ""
-    title = notebook.cells[0].source.partition("\n")[0].lstrip("# ") if not failure else f"{path.stem} failed"
+    title = (
+        notebook.cells[0].source.partition("\n")[0].lstrip("# ") if not failure else failure.partition(" in cell")[0]
+    )
     write_text(path, _page(title, menu + notice + body))
 
 
-def write_index(folder: Path) -> None:
-    """``index.html``, with every report and result in the folder."""
-    reports = []
-    for path in sorted(folder.glob("[0-9][0-9]_*.html")):
-        title = re.search("<title>([^<]*)</title>", path.read_text(encoding="utf-8"))
-        reports.append(f'<li><a href="{escape(path.name)}">{escape(path.stem)}</a>: {title[1] if title else ""}</li>')
-    tables = [f'<a href="results/{escape(p.name)}">{escape(p.name)}</a>' for p in sorted(folder.glob("results/*.csv"))]
-    body = (
-        f"<h1>jumpkp reports</h1><ul>{''.join(reports)}</ul><h2>Tables</h2><p>{' · '.join(tables) or 'None yet.'}</p>"
-    )
-    write_text(folder / "index.html", _page("jumpkp reports", body))
+def write_index(folder: Path, path: Path) -> None:
+    """Write to ``path`` an index of every report in a folder, each with the tables and other files of its run."""
+
+    def link(name: str) -> str:
+        return f'<a href="{quote(name)}">{escape(Path(name).name)}</a>'
+
+    entries, files = [], {name: list(one.files) for one in sets_in(folder) for name in one.files}
+    for report in sorted(folder.glob("[0-9][0-9]_*.html")):
+        title = re.search("<title>([^<]*)</title>", report.read_text(encoding="utf-8", errors="replace"))
+        others = " · ".join(link(name) for name in files.get(report.name, ()) if name != report.name)
+        entries.append(f"<li>{link(report.name)}: {title[1] if title else ''}<br><small>{others}</small></li>")
+    write_text(path, _page("jumpkp reports", f"<h1>jumpkp reports</h1><ul>{''.join(entries)}</ul>"))

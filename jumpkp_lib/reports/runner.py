@@ -1,34 +1,50 @@
 """``jumpkp run``: notebooks through papermill."""
 
 import ast
+import json
 import logging
 import os
 import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import nbformat
 import papermill
-from ipykernel.kernelspec import write_kernel_spec
+from ipykernel.kernelspec import make_ipkernel_cmd
+from jupyter_client import AsyncKernelManager
+from jupyter_client.kernelspec import KernelSpec
 from nbclient.exceptions import DeadKernelError
 from traitlets.config import Config
 
 from ..errors import InputError, index_of
+from ..io.files import content_key, file_hash
+from ..io.outputs import Outputs, Request, numbered, sets_in
 from .pages import write_index, write_report
+from .record import publish_notebook
 
 _PACKAGE = Path(__file__).parents[1]
 #: In an installed package, or beside it in a checkout.
 NOTEBOOKS = next(filter(Path.is_dir, (_PACKAGE / "notebooks", _PACKAGE.parent / "notebooks")), _PACKAGE)
+#: The input hash of a failed run's report, which the next run of that notebook replaces.
+_FAILED = "failed"
+
+
+class _OwnKernel(AsyncKernelManager):
+    """Runs this Python, since the user's "python3" kernel may be another environment's."""
+
+    kernel_spec = KernelSpec(argv=make_ipkernel_cmd(), language="python")
 
 
 def defaults_of(notebook: Path) -> dict[str, Any]:
     """The names and values of a notebook's parameters cell."""
     cells = nbformat.read(notebook, 4).cells
     source = next(cell.source for cell in cells if "parameters" in cell.metadata.get("tags", ()))
+    # papermill's own inspection drops a line whose value or comment holds an equals sign.
     lines = [line for line in ast.parse(source).body if isinstance(line, ast.Assign)]
     return {ast.unparse(line.targets[0]): ast.literal_eval(line.value) for line in lines}
 
@@ -52,37 +68,58 @@ def _choose(numbers: Sequence[str], folder: Path) -> list[Path]:
     return [notebooks[number] for number in wanted or notebooks]
 
 
-def _execute(notebook: Path, parameters: dict[str, object], report: Path) -> str | None:
-    """Write the report, whole or partial. Returns what went wrong, if anything."""
-    failure = None
+def _execute(notebook: Path, parameters: dict[str, object], executed: Path) -> str | None:
+    """Run a notebook into ``executed``. Returns what went wrong, if anything."""
     with tempfile.TemporaryDirectory() as folder:
-        # A kernel of our own, since the user's "python3" may be another environment's.
-        write_kernel_spec(Path(folder, "kernels", "jumpkp"))
-        executed, search = (
-            Path(folder, notebook.name),
-            os.pathsep.join([folder, os.environ.get("JUPYTER_PATH", folder)]),
-        )
         private = {"transport": "ipc", "ip": str(Path(folder, "kernel"))}
         try:
-            with patch.dict(os.environ, JUPYTER_PATH=search):
-                papermill.execute_notebook(
-                    notebook,
-                    executed,
-                    parameters,
-                    kernel_name="jumpkp",
-                    shutdown_kernel="immediate",
-                    config=Config(KernelManager=private if os.name == "posix" else {}),
-                    progress_bar=sys.stderr.isatty(),
-                    request_save_on_cell_execute=False,
-                )
+            papermill.execute_notebook(
+                notebook,
+                executed,
+                parameters,
+                kernel_name="python3",
+                kernel_manager_class=_OwnKernel,
+                shutdown_kernel="immediate",
+                config=Config(KernelManager=private if os.name == "posix" else {}),
+                progress_bar=sys.stderr.isatty(),
+                request_save_on_cell_execute=False,
+            )
         except papermill.PapermillExecutionError as error:
             cause = error.evalue if error.ename == "InputError" else f"{error.ename}: {error.evalue}"
             start = error.source.strip().splitlines()[0][:70]
-            failure = f"{notebook.stem} failed in cell {error.exec_count} ({start}): {cause}"
+            return f"{notebook.stem} failed in cell {error.exec_count} ({start}): {cause}"
         except DeadKernelError:
-            failure = f"{notebook.stem} failed: its kernel died, perhaps for lack of memory"
-        write_report(nbformat.read(executed, 4), report, failure)
-    return failure
+            return f"{notebook.stem} failed: its kernel died, perhaps for lack of memory"
+    return None
+
+
+def _report(notebook: Path, parameters: dict[str, object], outputs: Outputs) -> tuple[str, str | None]:
+    """Run a notebook into a folder of its own, and publish its report and files together. Returns the report's name."""
+    name, work = notebook.stem, Path(tempfile.mkdtemp(dir=outputs.work))
+    redirected = parameters | ({"out": str(work)} if "out" in parameters else {})
+    failure = _execute(notebook, redirected, work / notebook.name)
+    text = (work / notebook.name).read_text(encoding="utf-8")
+    executed = nbformat.reads(text.replace(json.dumps(str(work))[1:-1], json.dumps(parameters.get("out", ""))[1:-1]), 4)
+    write = partial(write_report, executed, failure=failure)
+    if failure:
+        stems = chain([name], numbered(f"{name}_failed"))
+        return outputs.write(Request(name, _FAILED, stems, lambda stem: [f"{stem}.html"]), write).name, failure
+    write(work / f"{name}.html")
+    made = sets_in(work)
+    files = {file: work / file for file in (f"{name}.html", *(file for one in made for file in one.files))}
+    given = {key: value for key, value in parameters.items() if key != "out"}
+    outputs.discard(lambda one: (one.name, one.input) == (name, _FAILED))
+    own = publish_notebook(outputs, name, content_key([one.input for one in made], _resolved(given)), files)
+    return f"{own.stem}.html", None
+
+
+def _resolved(parameters: Mapping[str, object]) -> list[tuple[str, object]]:
+    """Parameters with each file as a hash of its content, and each folder by its own name."""
+    paths = {
+        name: Path(value) for name, value in parameters.items() if isinstance(value, str) and os.path.exists(value)
+    }
+    known = {name: file_hash(path) if path.is_file() else path.resolve().name for name, path in paths.items()}
+    return sorted({**parameters, **known}.items())
 
 
 def run_notebooks(
@@ -107,12 +144,18 @@ def run_notebooks(
         nb: {name: _typed(name, text, own[name]) for name, text in values.items() if name in own}
         for nb, own in notebooks.items()
     }
-    out.mkdir(parents=True, exist_ok=True)
     failures = []
-    for notebook, parameters in runs.items():
-        start = time.monotonic()
-        failure = _execute(notebook, parameters, out / f"{notebook.stem}.html")
-        write_index(out)
-        failures += [failure] if failure else []
-        print(f"{notebook.stem}: {'FAILED' if failure else 'done'} in {time.monotonic() - start:.0f} s", flush=True)
+    with Outputs(out) as outputs:
+        for notebook, parameters in runs.items():
+            start = time.monotonic()
+            report, failure = _report(notebook, parameters, outputs)
+            request = Request("index", "index", numbered("index"), lambda stem: [f"{stem}.html"])
+            index = outputs.write(request, partial(write_index, out))
+            failures += [failure] if failure else []
+            outcome = f"{'FAILED' if failure else 'done'} in {time.monotonic() - start:.0f} s"
+            kept = (
+                "" if report == f"{notebook.stem}.html" else f"; earlier results were kept, so this is {out / report}"
+            )
+            print(f"{notebook.stem}: {outcome}{kept}", flush=True)
+    print(f"Reports: {out / index.name}")
     return failures

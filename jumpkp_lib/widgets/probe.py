@@ -1,7 +1,9 @@
 """The probe: any point on the athlete of any photo."""
 
+import shlex
 import tempfile
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import ipywidgets as w
@@ -10,16 +12,17 @@ import numpy as np
 from ..body import HEAD, JOINTS, PARTS, P, body_size
 from ..errors import InputError
 from ..geometry.crop import frame_crop
+from ..geometry.facing import facing
 from ..geometry.surface import Athlete, surface_of
 from ..io.files import PathLike
 from ..io.photos import PHOTO_SUFFIXES, read_photo
-from ..io.user_files import read_queries, write_queries
+from ..io.user_files import add_query
 from ..models.interface import Model
 from ..models.loading import find_athlete
 from ..models.people import find_people
 from ..models.tokenpose.encodings import encode, fans, inner_edges, onto_segments
 from ..pictures.overlay import YELLOW, closeup, dots
-from ..queries import Queries
+from ..queries import SIDE_NAMES, Queries
 from .panel import Panel, slider
 
 _SIDE = 560
@@ -53,6 +56,7 @@ class Probe(Panel):
         self.part = w.Dropdown(options=PARTS, value="left_thigh", description="part")
         self.along, self.across = slider("along", 0.5, 0, 1), slider("across", -1, -1, 1)
         self.name = w.Text(description="name", placeholder="a name for this point")
+        self.anatomical = w.Checkbox(True, description="save as front or back")
         self._open()
         self._encode()
         self.photo.observe(self.guarded(lambda _: self._open()), "value")
@@ -60,7 +64,16 @@ class Probe(Panel):
         self.upload.observe(self.guarded(lambda _: self._uploaded()), "value")
         sliders = [self.part, self.along, self.across]
         self.lay_out(
-            [self.photo, self.upload, self.person, *sliders, self.name, self.button("Save point", self.save)], sliders
+            [
+                self.photo,
+                self.upload,
+                self.person,
+                *sliders,
+                self.name,
+                self.anatomical,
+                self.button("Save point", self.save),
+            ],
+            sliders,
         )
         self.on_click(self.click)
 
@@ -108,6 +121,13 @@ class Probe(Panel):
         across = abs(self.across.value) if P[self.part.value] == HEAD else self.across.value
         return Queries.on(self.part.value, self.along.value, across)
 
+    @property
+    def query_to_save(self) -> Queries:
+        """The same spot as a front or back, unless the user has turned that off or the part is seen head-on."""
+        query = self.query
+        faces = int(facing(self._body.joints[:, :2])[query.part[0]])
+        return query.by_anatomy(faces) if self.anatomical.value and faces else query
+
     def redraw(self) -> None:
         """Show the point and its encodings."""
         if not self._body.found:
@@ -131,13 +151,11 @@ class Probe(Panel):
 
     def save(self) -> None:
         """Add the point to the query file, under a name that is not in it yet."""
-        name, query = self.name.value.strip(), self.query
-        before = [read_queries(self.saved)] if self.saved.exists() else []
-        if not name or any(name in queries.names for queries in before):
-            raise InputError(f"give the point a name that is not yet in {self.saved}")
-        write_queries(
-            self.saved, Queries.join([*before, Queries(query.part, query.along, query.across, np.array([name]))])
+        if not (name := self.name.value.strip()):
+            raise InputError("give the point a name")
+        add_query(self.saved, replace(query := self.query_to_save, given_names=np.array([name])))
+        kind = f"the {SIDE_NAMES[query.side[0]]} of its part" if query.side[0] else "a side of the outline"
+        command = shlex.join(
+            ["jumpkp", "predict", "clip.mp4", "--points", str(self.saved.absolute()), "--out", "results"]
         )
-        self.say(
-            f"Saved {name} in {self.saved}. Track it with: jumpkp predict clip.mp4 --points {self.saved} --out DIR"
-        )
+        self.say(f"Saved {name}{f' as {kind}' * bool(query.across[0])}. Track it with: {command}")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ...body import JOINTS, kind_of
 from ...errors import InputError
-from ...skeletons import COCO, SKI
+from ...skeletons import COCO, SKI, Skeleton
 
 
 def _on(side: str, kinds: str) -> tuple[str, ...]:
@@ -82,3 +82,10 @@ def our_names(names: Sequence[str]) -> tuple[str, ...]:
             raise InputError(f"the points {spelt[ours]!r} and {name!r} both mean {ours}; rename one")
         spelt[ours] = name
     return tuple(spelt)
+
+
+def skeleton_of(model: str, count: int, names: Sequence[str] | None) -> Skeleton:
+    """A pose network's points, from their names or else from their number."""
+    if not names and count not in RESULT_ORDERS:
+        raise InputError(f"{model} gives {count} unnamed points; the known orders have {list(RESULT_ORDERS)}")
+    return Skeleton(our_names(names) if names else RESULT_ORDERS[count])

@@ -9,6 +9,7 @@ import torch
 
 from ...body import BENDS, HEAD, OPPOSITE_JOINT, J, as_complex
 from ...geometry.crop import Crop, input_crop, narrowed
+from ...geometry.facing import by_anatomy
 from ...geometry.surface import Points, Surface, surface_of
 from ...io.fingerprint import fingerprint
 from ...queries import HEAD_EXTENSION, Queries
@@ -166,6 +167,10 @@ class EncodedPicture:
 
     def points(self, queries: Queries) -> Points:
         """Answer any number of queries."""
+        values = by_anatomy(self._values, queries, self._pose[0]) if queries.side.any() else self._values(queries)
+        return Points(values[:, :2], values[:, 2])
+
+    def _values(self, queries: Queries) -> np.ndarray:
         indirect = (queries.part == HEAD) & (self.model.head == HEAD_EXTENSION)
         needs_pose = self.model.always_needs_pose or np.isin(queries.part, BENDS).any()
         pose = self._pose if needs_pose else (np.zeros((len(J), 2)), np.zeros((len(BENDS), 2)))
@@ -173,4 +178,4 @@ class EncodedPicture:
         values[~indirect] = self._answer(queries[~indirect], *pose)
         if indirect.any():
             values[indirect] = self._head_by_angle(queries[indirect])
-        return Points(values[:, :2], values[:, 2])
+        return values
