@@ -38,7 +38,8 @@ def facing(joints: np.ndarray) -> np.ndarray:
     side_on = np.nan_to_num(np.interp(widths / 2 / size, _WIDTHS, (1, 0)))
     body = side_on * (knees + 0.7 * feet + 0.3 * elbows).mean(-1, keepdims=True).clip(-0.5, 0.5)
     # A foot that is turned out shows half its length head-on, so only more than that counts.
-    legs, arms = knees + (feet - feet.clip(-0.6, 0.6)) + body, elbows * np.maximum(side_on, 0.5) + body
+    trust = np.maximum(side_on, 0.5)
+    legs, arms = knees + trust * (feet - feet.clip(-0.6, 0.6)) + body, trust * elbows + body
     evidence = np.repeat(body, len(PARTS), -1)
     for index, part in enumerate(PARTS[2:], 2):
         evidence[..., index] = (legs if kind_of(part) in _LEG else arms)[..., SIDES.index(part.partition("_")[0])]
