@@ -19,6 +19,7 @@ _HOMES = {
     "closeup": "pictures.overlay",
     "draw": "pictures.overlay",
     "find_athlete": "models.loading",
+    "find_people": "models.people",
     "load_model": "models.loading",
     "read_dataset": "data.datasets",
     "read_photo": "io.photos",

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 import jumpkp_lib as jk
 from jumpkp_lib.body import J
 from jumpkp_lib.models.tokenpose.encodings import template
+from jumpkp_lib.widgets.probe import Probe
 
 PARTS = ("head", "torso", "left_thigh", "right_lower_leg", "left_upper_arm", "right_forearm")
 FRONTS, BACKS = (jk.Queries.join([jk.Queries.on(part, side=side) for part in PARTS]) for side in ("front", "back"))
@@ -48,3 +49,14 @@ def test_a_query_file_may_name_sides(tmp_path):
         file.write_text(text.replace(old, new))
         with pytest.raises(jk.InputError, match=message):
             jk.read_queries(file)
+
+
+def test_a_calf_saved_in_the_probe_is_the_calf_in_the_mirrored_photo(shared, tmp_path):
+    picture = jk.read_photo(shared / "data/lsp/images/im0117.jpg")  # a runner who faces right
+    probe = Probe({"runner": picture}, jk.find_people, jk.find_athlete, tmp_path / "q.csv")
+    probe.part.value, probe.across.value, probe.name.value = "left_lower_leg", 1, "calf"
+    probe.save()
+    calf, mirrored = jk.read_queries(tmp_path / "q.csv"), jk.find_athlete(np.ascontiguousarray(picture[:, ::-1]))
+    x, y = mirrored.points(calf.mirrored()).xy[0]
+    assert calf.side.tolist() == [-1]
+    assert_allclose([picture.shape[1] - 1 - x, y], probe.athlete.points(probe.query).xy[0], atol=2.5)

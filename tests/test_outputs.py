@@ -155,7 +155,7 @@ def test_refine_replaces_only_its_own_result_of_the_same_candidates(tmp_path, mo
 )
 def test_a_saved_point_is_added_to_the_users_file_as_it_is(tmp_path, frames, text):
     (file := tmp_path / "my points.csv").write_bytes(text.encode())
-    probe = Probe({"photo": frames[20]}, saved=file)
+    probe = Probe({"photo": frames[20]}, jk.find_people, jk.find_athlete, saved=file)
     probe.name.value, probe.anatomical.value = "=thigh", False
     probe.save()
     assert file.read_bytes().startswith(text.encode()) and "my points.csv'" in probe.text

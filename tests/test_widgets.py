@@ -13,7 +13,7 @@ import pytest
 from figures import drawn_samples
 from numpy.testing import assert_allclose
 
-from jumpkp_lib import InputError, Queries, read_queries, write_photo
+from jumpkp_lib import InputError, Queries, find_athlete, find_people, read_queries, write_photo
 from jumpkp_lib.masks.generate import generate_masks
 from jumpkp_lib.masks.reviews import read_reviews
 from jumpkp_lib.reports.runner import NOTEBOOKS
@@ -23,7 +23,7 @@ from jumpkp_lib.widgets.probe import Probe, query_at
 
 
 def test_a_click_finds_its_query_and_saved_points_add_up(frames, tmp_path):
-    probe = Probe({"one": frames[20], "two": frames[100]}, saved=tmp_path / "q.csv")
+    probe = Probe({"one": frames[20], "two": frames[100]}, find_people, find_athlete, saved=tmp_path / "q.csv")
     found = query_at(probe.athlete, probe.athlete.points(Queries.on("left_lower_leg", 0.6, -0.5)).xy[0])
     assert found.names.tolist() == ["left_lower_leg:0.6:-0.5"]
     for name in ("first", "<b>second", "first"):

@@ -2,7 +2,7 @@
 
 import shlex
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,9 +17,6 @@ from ..geometry.surface import Athlete, surface_of
 from ..io.files import PathLike
 from ..io.photos import PHOTO_SUFFIXES, read_photo
 from ..io.user_files import add_query
-from ..models.interface import Model
-from ..models.loading import find_athlete
-from ..models.people import find_people
 from ..models.tokenpose.encodings import encode, fans, inner_edges, onto_segments
 from ..pictures.overlay import YELLOW, closeup, dots
 from ..queries import SIDE_NAMES, Queries
@@ -40,12 +37,19 @@ def query_at(athlete: Athlete, xy: np.ndarray) -> Queries:
 
 
 class Probe(Panel):
-    """``photos`` maps names to files or RGB pictures. Named points are added to the query file ``saved``."""
+    """``photos`` maps names to files or RGB pictures. Named points are added to the query file ``saved``.
+
+    ``people`` gives a picture's boxes, as `find_people` does, and ``find`` the athlete in one, as `find_athlete` does.
+    """
 
     def __init__(
-        self, photos: Mapping[str, PathLike | np.ndarray], model: Model | None = None, saved: PathLike = "my_points.csv"
+        self,
+        photos: Mapping[str, PathLike | np.ndarray],
+        people: Callable[[np.ndarray], np.ndarray],
+        find: Callable[[np.ndarray, np.ndarray | None], Athlete],
+        saved: PathLike = "my_points.csv",
     ) -> None:
-        self.photos, self.model, self.saved = dict(photos), model, Path(saved)
+        self.photos, self.people, self.find, self.saved = dict(photos), people, find, Path(saved)
         self.photo, self.person = (
             w.Dropdown(options=list(photos), description="photo"),
             w.Dropdown(description="person"),
@@ -89,7 +93,7 @@ class Probe(Panel):
     def _open(self) -> None:
         source = self.photos[self.photo.value]
         self.picture = source if isinstance(source, np.ndarray) else read_photo(source)
-        self._boxes = find_people(self.picture)
+        self._boxes = self.people(self.picture)
         labels = [
             f"{i + 1}: at x = {x + width / 2:.0f}, {height:.0f} px tall"
             for i, (x, _, width, height) in enumerate(self._boxes)
@@ -104,9 +108,7 @@ class Probe(Panel):
             self.redraw()
 
     def _encode(self) -> None:
-        self.athlete = find_athlete(
-            self.picture, self._boxes[self.person.value] if len(self._boxes) else None, self.model
-        )
+        self.athlete = self.find(self.picture, self._boxes[self.person.value] if len(self._boxes) else None)
         self._body = surface_of(self.athlete)
         joints = self._body.joints[:, :2]
         self._crop, self._outlines = (
