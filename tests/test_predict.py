@@ -12,19 +12,16 @@ from figures import drawn_samples
 from numpy.testing import assert_allclose
 
 import jumpkp_lib as jk
-from jumpkp_lib.body import LIMB_JOINTS, J, tilt, torso_length
+from jumpkp_lib.body import J, tilt, torso_length
 from jumpkp_lib.cli import main
 from jumpkp_lib.data.sample import subset
-from jumpkp_lib.data.staged import stage_fall, upright_samples
 from jumpkp_lib.io.video import write_video
 from jumpkp_lib.masks.prepare import prepare
 from jumpkp_lib.models.people import find_people
 from jumpkp_lib.models.stored import save_model
 from jumpkp_lib.models.tokenpose.network import TokenPose
-from jumpkp_lib.studies import falls
 from jumpkp_lib.studies.evaluation import evaluate, summary, verdict
 from jumpkp_lib.tracking import track as track_module
-from jumpkp_lib.tracking.detectors import TrunkDetector
 from jumpkp_lib.tracking.track import track_frames
 from jumpkp_lib.tracking.tracker import Tracker
 
@@ -261,18 +258,3 @@ def test_an_interrupted_clip_continues_to_the_same_track(tmp_path, frames, monke
         jk.track_clip(path)
     assert_allclose(jk.track_clip(path).body.sections, straight.body.sections, atol=1e-3)
     assert next(steps) == 6 + 6 + 1
-
-
-def test_the_tracker_holds_a_staged_fall_that_the_plain_detector_loses(shared):
-    sample = upright_samples(subset(jk.read_dataset(shared / "data/lsp"), "train"))[1]
-    trial = falls.Trial(stage_fall(sample, (3, 6, 22)), detector := TrunkDetector())
-    plain = np.array(
-        [
-            detector.detect(0, p, 0, box)[LIMB_JOINTS, :2]
-            for p, box in zip(trial.clip.pictures(), trial.boxes, strict=True)
-        ]
-    )
-    plain_misses = (
-        np.linalg.norm(plain - trial.clip.labels, axis=-1) > 0.2 * torso_length(trial.true_joints)[:, None]
-    ).mean()
-    assert (trial.misses(falls.TRACKER) > 0.2).mean() < 0.4 * plain_misses

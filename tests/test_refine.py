@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,18 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from jumpkp_lib import Motion
 from jumpkp_lib.body import LEG_JOINTS, OPPOSITE_JOINT
 from jumpkp_lib.cli import main
-from jumpkp_lib.data.clips import read_ski
 from jumpkp_lib.errors import InputError
-from jumpkp_lib.geometry.crop import Crop
-from jumpkp_lib.io.photos import write_photo
-from jumpkp_lib.io.video import Clip, write_video
-from jumpkp_lib.pictures.overlay import paint_skeleton
-from jumpkp_lib.skeletons import BODY, SKI, Skeleton
-from jumpkp_lib.studies import falls
-from jumpkp_lib.tracking.candidates import ROTATIONS, Candidates
-from jumpkp_lib.tracking.detectors import ResultFiles, detect_rotations, write_rotated_clips
+from jumpkp_lib.skeletons import BODY, COCO, Skeleton
+from jumpkp_lib.track import FILLED, Track
+from jumpkp_lib.tracking.candidates import Candidates
 from jumpkp_lib.tracking.kinematic import refine_kinematic
 from jumpkp_lib.tracking.path import refine_path, repair_sides
 
@@ -53,9 +46,39 @@ def test_every_tenth_frame_with_names_typed_two_ways_is_one_track(tmp_path):
     assert set(table["point"]) == {"Left Knee"} and table.query("confidence > 0")["x"].tolist() == [10, 20, 30]
 
 
-def test_the_gains_on_paper():
-    # Residual 8: x = 4, v = 2, a = 2. Then the estimate is 7, the residual 3.
-    assert_allclose(xs(refine_kinematic(candidates([[(0, 1)], [(8, 1)], [(10, 1)]]), 1, 0.5, 0.25, 0.125)), [0, 4, 8.5])
+def test_the_result_is_the_weighted_mean_and_the_gains_shape_the_predictions():
+    # Residual 8: x = 4, v = 2, a = 2. Prediction 7, residual 3: x = 8.5, v = 4.75, a = 2.75. Prediction 14.625.
+    refined = refine_kinematic(candidates([[(0, 1)], [(8, 1)], [(10, 1)], [GONE]]), 1, 0.5, 0.25, 0.125)
+    assert_allclose(xs(refined), [0, 8, 10, 14.625])
+
+
+def test_a_merge_rule_gets_the_nearest_first_and_no_gaps():
+    def farthest(nearest, prediction):
+        asked.append((nearest[0, :, 0].tolist(), prediction[0, 0]))
+        return nearest[:, -1, :2]
+
+    asked, frames = [], candidates([[(9, 0.1), (0, 0.9), (2, 0.5)], [GONE, (7, 1), GONE]])
+    refined = refine_kinematic(frames, k=2, merge=farthest)
+    assert asked == [([0, 2], 0), ([7], 2)] and xs(refined).tolist() == [2, 7]
+    with pytest.raises(InputError, match="merge rule must return"):
+        refine_kinematic(frames, merge=lambda nearest, prediction: nearest[:, 0])
+
+
+def test_sparse_detections_coast_for_five_frames():
+    refined = refine_kinematic(candidates([[(f, 1) if f in (0, 30, 60) else GONE] for f in range(200)]))
+    assert np.flatnonzero(np.isfinite(xs(refined))).tolist() == [*range(6), *range(30, 36), *range(60, 66)]
+    assert_allclose(xs(refined)[60:66], range(60, 66))
+
+
+@pytest.mark.parametrize(("refine", "setting"), [(refine_kinematic, "k"), (refine_path, "stiffness")])
+def test_a_refined_track_is_stored_with_its_settings_and_measured(tmp_path, refine, setting):
+    joints = BODY.convert(side_on(knee=(40, 70)), COCO)
+    values = np.tile(np.c_[joints, np.ones(len(COCO))], (20, 2, 1, 1))
+    track = refine(Candidates(COCO, np.array([0, 90]), np.arange(20) / 30, values, 7), np.int64(2))
+    stored = Track.load(track.save(tmp_path / "a.npz"))
+    settings = stored.history["settings"]
+    assert (settings[setting], settings["rotations"], stored.frames[0]) == (2, [0, 90], 7)
+    assert_allclose(Motion(stored).angles()[["left_knee", "right_knee"]], [(40, 70)] * 20, atol=0.01)
 
 
 @pytest.mark.parametrize(("scores", "mean"), [((0.02, 1.1, 5.3), (11 + 106) / 6.42), ((0, 0, 0), 10)])
@@ -66,7 +89,7 @@ def test_scores_above_one_or_all_zero(scores, mean):
 def test_a_gap_is_coasted_for_a_bounded_time_and_marked():
     refined = refine_kinematic(candidates([[GONE], [(0, 1)], [(2, 1)], *[[GONE]] * 3, [(50, 1)], [GONE]]), coast=2)
     assert_allclose(xs(refined), [np.nan, 0, 2, 4, 6, np.nan, 50, 50])
-    assert np.flatnonzero(refined.predicted).tolist() == [3, 4, 7] and not refined.values[[3, 4], 0, 2].any()
+    assert np.flatnonzero(refined.status == FILLED).tolist() == [3, 4, 7] and not refined.values[[3, 4], 0, 2].any()
 
 
 @given(st.lists(st.floats(0.02, 0.08), min_size=4, max_size=12))
@@ -111,74 +134,3 @@ def test_swapped_legs_are_repaired_and_crossing_legs_are_not(rate):
     repair_sides(track.body, track.times)
     assert_allclose(track.body.joints[..., :2], true.body.joints[..., :2])
     assert_allclose(track.body.sections[..., :2], true.body.sections[..., :2], atol=1e-6)
-
-
-def test_rotated_clips_keep_the_corners(tmp_path):
-    source = write_video(tmp_path / "a.mp4", [(0, np.full((60, 120, 3), 200, np.uint8))])
-    turned = Clip(write_rotated_clips(source, tmp_path / "turned", (40,))[40]).picture()
-    assert turned.mean() * turned[..., 0].size == pytest.approx(200 * 60 * 120, rel=0.03)
-
-
-@pytest.fixture
-def ski(tmp_path):
-    """Eleven frames of a skier in the Ski 2DPose layout, and a perfect detector's files that skip frames 0 and 5."""
-    points = np.nan_to_num(BODY.convert(side_on(knee=(40, 50), arm=30) / 4, SKI), nan=20.0) + np.array([60, 50])
-    labels = np.array([points + np.array([2 * frame, 0]) for frame in range(11)])
-    images = {
-        f"im{f}": {"frame_idx": 100 + f, "annotation": np.c_[(xy + 0.5) / (160, 100), np.ones(24)].tolist()}
-        for f, xy in enumerate(labels)
-    }
-    (tmp_path / "ski2dpose_labels.json").write_text(json.dumps({"v": {"0": dict(reversed(images.items()))}}))
-    (tmp_path / "phases.csv").write_text(
-        "clip;frame;phase\n" + "".join(f"v/0;{100 + f};{'Fall' if f else 'regular'}\n" for f in range(11))
-    )
-    for name in images:
-        write_photo(tmp_path / "Images_jpg/v/0" / f"{name}.jpg", np.zeros((100, 160, 3), np.uint8))
-    for rotation in ROTATIONS:
-        turn = Crop.whole((100, 160), rotation)
-        results = [
-            {
-                "image_id": f"{f}.jpg",
-                "score": score,
-                "keypoints": np.c_[turn.to_crop(labels[f] + shift), np.full(24, 1.2)].ravel().tolist(),
-            }
-            for f in (10, 2, 1, 3, 4, 6, 7, 8, 9)
-            for shift, score in ((45, 3.0), (0, 2.5))
-        ]
-        (tmp_path / f"{rotation}.json").write_text(json.dumps(results))
-    return tmp_path, labels
-
-
-def test_a_ski_point_that_was_left_out_is_no_label_and_pixels_are_refused(ski):
-    file = ski[0] / "ski2dpose_labels.json"
-    content = json.loads(file.read_text())
-    frames = [frame for splits in content.values() for images in splits.values() for frame in images.values()]
-    for frame in frames:
-        frame["annotation"][3] = [0, 0, 0]
-    file.write_text(json.dumps(content))
-    (clip,) = read_ski(ski[0])
-    assert np.isnan(clip.labels[:, 3]).all() and np.isfinite(clip.labels[:, 4:]).all()
-    for frame in frames:
-        frame["annotation"] = (100 * np.array(frame["annotation"])).tolist()
-    for wrong, message in ((content, "not pixels"), ({}, "no labelled frame")):
-        file.write_text(json.dumps(wrong))
-        with pytest.raises(InputError, match=message):
-            read_ski(ski[0])
-
-
-def test_the_ski_scheme_loads_refines_scores_and_draws(ski):
-    folder, labels = ski
-    (clip,), detector = read_ski(folder), ResultFiles({r: folder / f"{r}.json" for r in ROTATIONS}, SKI)
-    assert_allclose(clip.labels, labels, atol=1e-9)
-    assert_allclose(
-        detect_rotations(detector, clip.pictures(), clip.boxes)[[2, 10], 13, :, :2], labels[[2, 10]], atol=1e-6
-    )
-    table = falls.compare([falls.Trial(clip, detector)])
-    assert table.loc[[falls.PLAIN, falls.KINEMATIC], "PCK@0.2 fall"].tolist() == [90, 100]
-    assert table.loc[falls.KINEMATIC, "PCK@0.2 regular"] == 0 and table.loc[
-        falls.KINEMATIC, "AP fall"
-    ] == pytest.approx(100)
-    paint_skeleton(canvas := np.zeros((100, 160, 3), np.uint8), labels[0], SKI)
-    assert canvas.any() and (SKI.names.index("left_ski_tail"), SKI.names.index("left_ski_tip")) in SKI.edges
-    with pytest.raises(InputError, match="17 keypoints"):
-        ResultFiles({0: folder / "0.json"})

@@ -6,11 +6,12 @@ import cv2
 import numpy as np
 
 from ..body import LIMB_JOINTS, tilt
+from ..errors import InputError
 from ..geometry.crop import Crop
 from ..io.files import content_key
 from ..io.user_files import PHASES
-from ..skeletons import BODY, Skeleton
-from .clips import LabelledClip, body_boxes
+from ..skeletons import BODY
+from .clips import LIMB_POINTS, LabelledClip, body_boxes
 from .degrade import streak
 from .sample import Sample
 
@@ -56,15 +57,21 @@ def stage_fall(sample: Sample, frames: tuple[int, int, int] = (10, 10, 24), seed
             pixels = streak(pixels, 1 + 2 * stage, noise.uniform(0, 180))
             yield _spray(pixels, crop.to_crop(centre), noise) if stage == 2 else pixels
 
-    skeleton = Skeleton(tuple(BODY.names[joint] for joint in LIMB_JOINTS))
     joints = np.array([crop.to_crop(sample.joints) for crop in crops])
     key = content_key(sample.path, sample.box, sample.name, frames, seed)
     times, phases = np.arange(len(phase)) / _RATE, np.array(PHASES)[phase]
     return LabelledClip(
-        sample.name, skeleton, joints[:, LIMB_JOINTS], times, phases, pictures, key, body_boxes(joints, BODY)
+        sample.name, LIMB_POINTS, joints[:, LIMB_JOINTS], times, phases, pictures, key, body_boxes(joints, BODY)
     )
 
 
 def upright_samples(samples: Sequence[Sample]) -> list[Sample]:
     """The samples that can start a staged fall: all limb joints labelled, torso within 20 degrees of upright."""
     return [s for s in samples if np.isfinite(s.joints[LIMB_JOINTS]).all() and abs(tilt(s.joints)) < 20]
+
+
+def stage_falls(samples: Sequence[Sample], count: int, frames: tuple[int, int, int], seed: int) -> list[LabelledClip]:
+    """`stage_fall` on at most ``count`` of the upright samples, drawn by the seed."""
+    if not (upright := upright_samples(samples)):
+        raise InputError("there is no upright photo with all twelve limb joints to stage a fall from")
+    return [stage_fall(upright[i], frames, seed) for i in np.random.default_rng(seed).permutation(len(upright))[:count]]

@@ -7,7 +7,12 @@ import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from ..body import SEGMENTS, directions
+from ..body import SEGMENTS, directions, torso_length
+from ..data.clips import LIMB_POINTS, STILLS, LabelledClip, matched
+from ..errors import InputError
+from ..skeletons import BODY, Skeleton
+from ..track import Track
+from .points import distances
 
 #: The share of its box that a person fills, where there is no outline to take OKS's area from.
 _FILL = 0.53
@@ -48,7 +53,22 @@ def average_precision(truth: np.ndarray, predicted: np.ndarray, boxes: np.ndarra
     return 100 * float(evaluation.stats[0])
 
 
-def direction_errors(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """Degrees by which each of the eight limb segments points wrong, from joints (..., 20, 2); 180 if missing."""
-    true, found = (directions(joints)[..., SEGMENTS] for joints in (truth, predicted))
+def labelled_points(clip: LabelledClip, points: Skeleton = LIMB_POINTS, hidden: bool = False) -> np.ndarray:
+    """The labels (frames, points, 2) of the visible points, or of the hidden ones; NaN for the others."""
+    chosen = np.equal(clip.hidden, hidden)[..., None]
+    return matched(np.where(chosen, clip.labels, np.nan), clip.skeleton, points)
+
+
+def clip_misses(clip: LabelledClip, track: Track, points: Skeleton = LIMB_POINTS, hidden: bool = False) -> np.ndarray:
+    """(frames, points): a track's distances from `labelled_points`, in torso lengths, as `distances` gives them."""
+    if clip.stills and track.history.get("method") in ("kinematic", "path"):
+        raise InputError(f"{clip.name}: {STILLS}")
+    found = matched(track.values[..., :2], track.skeleton, points)
+    return distances(labelled_points(clip, points, hidden), found, torso_length(clip.joints)[:, None])
+
+
+def direction_errors(clip: LabelledClip, track: Track) -> np.ndarray:
+    """(frames, 8): degrees by which each limb segment points away from its label; 180 if it is missing."""
+    both = (clip.joints, matched(track.values[..., :2], track.skeleton, BODY))
+    true, found = (directions(joints)[..., SEGMENTS] for joints in both)
     return np.nan_to_num(np.abs(np.angle(found * true.conj(), deg=True)), nan=180.0)

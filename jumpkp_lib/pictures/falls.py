@@ -1,40 +1,79 @@
-"""The ski paper's Figure 3, and frames of a fall."""
+"""The ski paper's Figure 3, the filter's steps, and frames of a fall."""
 
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from ..geometry.crop import frame_crop
-from ..geometry.surface import Surface
-from ..io.video import Clip
-from ..studies.falls import KINEMATIC, PLAIN, TRACKER, Trial
+from ..geometry.crop import Crop, box_crop, frame_crop
+from ..skeletons import Skeleton
 from ..track import Track
-from ..tracking.detectors import TrunkDetector
+from ..tracking.candidates import Candidates
 from .figures import Plot, gallery, panels
-from .overlay import YELLOW, closeup, dots, paint_skeleton
-from .truth import BLUE, RED
+from .overlay import paint_skeleton
+
+_MARKS: tuple[dict[str, object], ...] = (
+    {"marker": "o", "s": 90, "facecolors": "none", "edgecolors": "black"},
+    {"marker": "s", "c": "C2"},
+    {"marker": "X", "s": 90, "c": "C3"},
+    {"marker": "*", "s": 220, "c": "gold", "edgecolors": "black"},
+)
 
 
-def plot_candidates(trial: Trial, point: str) -> Plot:
-    """One point's x and y over time: all candidates (darker is surer) above, the unrotated detector below."""
-    values = trial.candidates.values[:, :, trial.detector.skeleton.names.index(point)]
-    column, frames = trial.clip.skeleton.names.index(point), np.arange(len(values))
+def turned_crops(picture: np.ndarray, crops: Sequence[Crop], answers: np.ndarray, skeleton: Skeleton) -> Plot:
+    """Above, each crop with its answer. Below, the answers (crops, points, 3) as given: in the picture's pixels."""
+    views = [*crops, *(Crop(crop.centre, crop.width) for crop in crops)]
+    pictures = [view.cut(picture) for view in views]
+    for canvas, view, answer in zip(pictures, views, [*answers, *answers], strict=True):
+        paint_skeleton(canvas, view.to_crop(answer[:, :2]), skeleton)
+    titles = [f"turned by {crop.rotation:g}°" for crop in crops]
+    return gallery(pictures, titles + [f"back: confidence {np.nanmean(a[:, 2]):.2f}" for a in answers], len(crops))
+
+
+def plot_step(picture: np.ndarray, box: np.ndarray, seen: np.ndarray, marks: Mapping[str, np.ndarray]) -> Plot:
+    """One point's candidates (n, 3) in the athlete's box and close up, with up to four named positions (..., 2)."""
+    figure, axes = panels(1, 2, (9.6, 4.6))
+    marked = np.vstack([np.reshape(xy, (-1, 2)) for xy in marks.values()])
+    for one, crop in zip(axes, (box_crop(box), frame_crop(marked, picture.shape, 256)), strict=True):
+        (left, top), (right, bottom) = crop.to_picture(np.array([(-0.5, -0.5), (255.5, 255.5)]))
+        one.imshow(crop.cut(picture), alpha=0.6, extent=(left, right, bottom, top))
+        one.scatter(*seen[:, :2].T, 25, seen[:, 2], cmap="Blues", vmin=-0.3, label="candidates (darker is surer)")
+        for (name, xy), style in zip(marks.items(), _MARKS, strict=False):
+            one.scatter(*np.reshape(xy, (-1, 2)).T, label=name, **style)
+        one.set(xlim=(left, right), ylim=(bottom, top), xlabel="x (px)", ylabel="y (px)")
+        one.grid(False)
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False, fontsize=9)
+    return figure
+
+
+def plot_residuals(frames: np.ndarray, predictions: np.ndarray, refined: np.ndarray) -> Plot:
+    """A point's predicted and refined x and y, (frames, 2) each, and below them the residuals."""
+    figure, axes = panels(2, 2, (9.6, 4.6), sharex=True, height_ratios=(2, 1))
+    for axis, (upper, lower) in enumerate(axes.reshape(2, 2).T):
+        upper.plot(frames, refined[:, axis], ".-", color="goldenrod", label="refined")
+        upper.plot(frames, predictions[:, axis], "x", color="C3", label="prediction")
+        lower.bar(frames, (refined - predictions)[:, axis], color="C3")
+        upper.set_ylabel(f"{'xy'[axis]} (px)")
+        lower.set(xlabel="frame", ylabel="residual (px)")
+    axes[0].legend(frameon=False, fontsize=8)
+    return figure
+
+
+def plot_candidates(candidates: Candidates, point: str, refined: Track, truth: np.ndarray | None = None) -> Plot:
+    """One point's x and y over time: all candidates (darker is surer) above, the unrotated detector below.
+
+    ``truth`` is (frames, points, 2) in the candidates' order, NaN where there is no label.
+    """
+    index, frames = candidates.skeleton.names.index(point), refined.frames
+    values, label = candidates.values[:, :, index], f"{len(candidates.rotations)} candidates"
     figure, axes = panels(2, 2, (9.6, 5), sharex=True, sharey="col")
     for axis, (upper, lower) in enumerate(axes.reshape(2, 2).T):
-        upper.scatter(
-            frames.repeat(values.shape[1]),
-            values[..., axis].ravel(),
-            9,
-            values[..., 2].ravel(),
-            cmap="Blues",
-            vmin=-0.3,
-            label="36 candidates",
-        )
-        lower.plot(trial.points(PLAIN)[:, column, axis], ".", color="C0", label="unrotated")
+        spread = (frames.repeat(values.shape[1]), values[..., axis].ravel(), 9, values[..., 2].ravel())
+        upper.scatter(*spread, cmap="Blues", vmin=-0.3, label=label)
+        lower.plot(frames, candidates.unrotated().values[:, index, axis], ".", color="C0", label="unrotated")
         for one in (upper, lower):
-            one.plot(trial.clip.labels[:, column, axis], color="C3", label="truth")
-            one.plot(trial.points(KINEMATIC)[:, column, axis], color="goldenrod", label="refined")
+            if truth is not None:
+                one.plot(frames, truth[:, index, axis], "+-", color="C3", label="truth")
+            one.plot(frames, refined.values[:, index, axis], color="goldenrod", label="refined")
             one.set_ylabel(f"{point.replace('_', ' ')} {'xy'[axis]} (px)")
         lower.set_xlabel("frame")
     axes[0].legend(frameon=False, fontsize=8)
@@ -42,37 +81,15 @@ def plot_candidates(trial: Trial, point: str) -> Plot:
     return figure
 
 
-def candidates_picture(trial: Trial, picture: np.ndarray, frame: int, point: str, refined: np.ndarray) -> np.ndarray:
-    """One frame with a point's candidates in blue, the refined point in yellow and the truth in red."""
-    crop, column = frame_crop(trial.clip.labels[frame], picture.shape, 440), trial.clip.skeleton.names.index(point)
-    canvas = crop.cut(picture)
-    dots(
-        canvas, crop.to_crop(trial.candidates.values[frame, :, trial.detector.skeleton.names.index(point), :2]), BLUE, 3
-    )
-    dots(canvas, crop.to_crop(refined[frame, [column], :2]), YELLOW, 5)
-    dots(canvas, crop.to_crop(trial.clip.labels[frame, [column]]), RED, 3)
-    return canvas
-
-
-def fall_frames(trial: Trial, methods: Sequence[str] = (PLAIN, TRACKER), count: int = 6) -> Plot:
-    """Frames through a clip, a row for each method."""
-    step = max(1, (len(trial.clip.times) - 1) // (count - 1))
-    frames = list(islice(enumerate(trial.clip.pictures()), 0, step * count, step))
-    pictures, titles = [], []
-    for method in methods:
-        points = trial.points(method)[..., :2]
-        for index, picture in frames:
-            box = trial.boxes[index]
-            crop = frame_crop(np.array([box[:2], box[:2] + box[2:]]), picture.shape, 260)
-            pictures.append(crop.cut(picture))
-            paint_skeleton(pictures[-1], crop.to_crop(points[index]), trial.clip.skeleton)
-            titles.append(f"{method}, {index}")
-    return gallery(pictures, titles, len(frames))
-
-
-def plot_somersault(clip: Clip, track: Track, frames: Sequence[int]) -> Plot:
-    """Unlabelled frames: the plain detector on the tracker's box above, the tracker's outlines below."""
-    pictures, boxes, detector = dict(clip.pictures(frames)), track.boxes(), TrunkDetector()
-    plain = [closeup(p, Surface(detector.detect(i, p, 0, boxes[i])), side=320) for i, p in pictures.items()]
-    tracked = [closeup(picture, track.body[i], side=320) for i, picture in pictures.items()]
-    return gallery(plain + tracked, [f"{name}, {i}" for name in (PLAIN, TRACKER) for i in pictures], len(pictures))
+def fall_frames(pictures: Iterable[np.ndarray], boxes: np.ndarray, tracks: Mapping[str, Track], count: int = 6) -> Plot:
+    """``count`` frames spread through a clip, cut to its boxes (frames, 4), with a row for each named track."""
+    known = np.flatnonzero(np.isfinite(boxes).all(1))
+    chosen = known[np.linspace(0, len(known) - 1, count).round().astype(int)]
+    cuts = {index: box_crop(boxes[index]).cut(picture) for index, picture in enumerate(pictures) if index in chosen}
+    canvases, titles = [], []
+    for name, track in tracks.items():
+        for index, cut in cuts.items():
+            canvases.append(cut.copy())
+            paint_skeleton(canvases[-1], box_crop(boxes[index]).to_crop(track.values[index, :, :2]), track.skeleton)
+            titles.append(f"{name}, {track.frames[index]}")
+    return gallery(canvases, titles, len(cuts))

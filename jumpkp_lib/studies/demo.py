@@ -7,10 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ..body import JOINTS, box_around
-from ..data.clips import SKI_LABELS, LabelledClip, read_ski
 from ..data.datasets import check, read_dataset
 from ..data.sample import Sample, subset
-from ..data.staged import stage_fall, upright_samples
 from ..errors import InputError
 from ..io.assets import sample_clip
 from ..io.cache import cached_array, find, store
@@ -87,21 +85,3 @@ def probe_photos(photo: PathLike | None, data: PathLike | None) -> dict[str, np.
         paths = [Path(photo)] if photo else [sample.path for sample in load_samples(data, "val", 3)]
         return {path.name: read_photo(path) for path in paths}
     return {f"sample clip, frame {index}": picture for index, picture in Clip(sample_clip()).pictures((20, 100, 220))}
-
-
-def fall_clips(
-    data: PathLike | None, phases: PathLike | None, count: int, frames: tuple[int, int, int], seed: int
-) -> tuple[list[LabelledClip], str]:
-    """A user's ski clips, or falls staged from upright photos; and a sentence that says which."""
-    if data and Path(data, SKI_LABELS).exists():
-        clips = read_ski(data, phases)
-        return clips, f"{len(clips)} labelled clips in the Ski 2DPose layout."
-    photos = upright_samples(load_samples(data, "val" if data else "train"))
-    if not photos:
-        raise InputError(f"{data} has no upright photo with all twelve limb joints to stage a fall from")
-    clips = [stage_fall(photos[i], frames, seed) for i in np.random.default_rng(seed).permutation(len(photos))[:count]]
-    staged = (
-        f"**These {len(clips)} falls are staged**: a labelled photo is moved along a known path that is upright, "
-        "then wobbles, then tumbles, with blur and spray. The body is rigid, so they are easier than real falls."
-    )
-    return clips, staged if data else f"{staged} {DEMONSTRATION}"

@@ -25,6 +25,7 @@ from ..geometry.figure import Figure
 from ..io.assets import sample_clip
 from ..io.files import PathLike
 from ..io.video import Clip, write_video
+from ..metrics.clips import clip_misses
 from ..metrics.points import thickness_errors
 from ..models.default import default_model
 from ..models.runtime import full_precision, precision
@@ -32,11 +33,12 @@ from ..models.tokenpose.authors import load_authors_model
 from ..models.tokenpose.model import TokenPoseModel
 from ..models.tokenpose.network import TokenPose
 from ..queries import Queries
-from ..tracking.detectors import TrunkDetector, detect_rotations
+from ..tracking.detectors import ModelDetector, detect_rotations
+from ..tracking.kinematic import refine_kinematic
 from ..tracking.track import track_frames
+from ..tracking.trial import Trial
 from ..training.loop import Batches, Trainer
 from ..training.tokenpose import PAPER_SCHEDULE, HeatmapTask, photo_examples
-from .falls import KINEMATIC, TRACKER, Trial
 from .peer import Task, peer_tasks
 
 TARGETS = {"evaluation_grid": 200, "training_points": 100, "thickness_metric": 200, "tokenpose_grid": 3,
@@ -124,7 +126,7 @@ def against_authors(sample: Sample, peer: PathLike | None, repeats: int = 5) -> 
 
 def fall_tracking(sample: Sample, frames: tuple[int, int, int], repeats: int = 1) -> tuple[pd.DataFrame, pd.Series]:
     """The default tracker against the ski paper's 36 passes on one staged fall, and the PCK@0.2 of both."""
-    trial = Trial(stage_fall(sample, frames), TrunkDetector())
+    trial = Trial(stage_fall(sample, frames), default_model())
     pictures = list(trial.clip.pictures())
     ours = seconds(
         lambda: track_frames(zip(trial.clip.times, pictures, strict=True), trial.boxes[0], outlines=False), 3
@@ -132,12 +134,12 @@ def fall_tracking(sample: Sample, frames: tuple[int, int, int], repeats: int = 1
     times = []
     for _ in range(repeats):  # the tracker's runs have warmed the same network
         start = time.perf_counter()
-        detect_rotations(trial.detector, pictures, trial.boxes)
+        detect_rotations(ModelDetector(trial.model), pictures, trial.boxes)
         times.append(time.perf_counter() - start)
     table = pd.DataFrame({"ours_s": ours, "peer_s": np.median(times)}, pd.Index(["fall_tracking"], name="task"))
-    return table, pd.Series(
-        {method: 100 * (trial.misses(method) <= 0.2).mean() for method in (TRACKER, KINEMATIC)}, name="PCK@0.2"
-    )
+    tracks = {"default tracker": trial.track, "36-pass kinematic": refine_kinematic(trial.candidates)}
+    scores = {name: 100 * (clip_misses(trial.clip, track) <= 0.2).mean() for name, track in tracks.items()}
+    return table, pd.Series(scores, name="PCK@0.2")
 
 
 def video_rates(frames: int, mediapipe: PathLike | None, repeats: int = 3) -> pd.DataFrame:

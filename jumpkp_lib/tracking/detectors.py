@@ -1,29 +1,44 @@
-"""Keypoint detectors for the rotation routine, behind one interface."""
+"""Candidates for the rotation routine: from any model, or from the files that another tool wrote."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
 from ..geometry.crop import Crop, box_crop
-from ..io.files import PathLike, content_key, file_hash
+from ..io.cache import cached_array
+from ..io.files import PathLike, content_key
 from ..io.json_files import json_file
 from ..io.video import Clip, write_video
-from ..models.default import DefaultModel, default_model
-from ..skeletons import BODY, COCO, Skeleton
-from .candidates import ROTATIONS, without_placeholders
+from ..models.interface import Model
+from ..skeletons import COCO, Skeleton
+from ..track import Track
+from .candidates import ROTATIONS, Candidates, without_placeholders
 
 
 class Detector(Protocol):
-    """``key`` is a hash of its weights or files."""
+    """A source of candidates."""
 
     skeleton: Skeleton
-    key: str
 
-    def detect(self, frame: int, picture: np.ndarray, rotation: float, box: np.ndarray) -> np.ndarray:
-        """The athlete's points (points, 3) in the picture turned by ``rotation``, turned back. NaN if not found."""
+    def detect(self, frame: int, picture: np.ndarray, rotations: Sequence[int], box: np.ndarray) -> np.ndarray:
+        """(rotations, points, 3): the athlete's points in each turned picture, turned back. NaN if not found."""
+
+
+class ModelDetector:
+    """Any model of `load_model`, on the athlete's box at every rotation. Without a box it finds nothing."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.skeleton = model, model.skeleton
+
+    def detect(self, frame: int, picture: np.ndarray, rotations: Sequence[int], box: np.ndarray) -> np.ndarray:
+        """See `Detector`. Cutting the turned box equals turning the frame and then cutting, and is faster."""
+        if np.isnan(box).any():
+            return np.full((len(rotations), len(self.skeleton), 3), np.nan)
+        return without_placeholders(self.model.estimate(picture, [box_crop(box, turn) for turn in rotations]))
 
 
 def _the_athlete(people: np.ndarray, scores: np.ndarray, turn: Crop, box: np.ndarray) -> np.ndarray:
@@ -36,52 +51,6 @@ def _the_athlete(people: np.ndarray, scores: np.ndarray, turn: Crop, box: np.nda
         return people[seen][scores[seen].argmax()]
     away = np.nanmean(np.linalg.norm(people[seen, :, :2] - box[:2] - box[2:] / 2, axis=-1), axis=1)
     return people[seen][away.argmin()] if away.min() < box[2:].max() else np.full(people.shape[1:], np.nan)
-
-
-class TrunkDetector:
-    """One pass of the default model on the box as it stands, standing in for the paper's pretrained detectors."""
-
-    skeleton = BODY
-
-    def __init__(self, model: DefaultModel | None = None) -> None:
-        self.model = model or default_model()
-        self.key = self.model.key
-
-    def detect(self, frame: int, picture: np.ndarray, rotation: float, box: np.ndarray) -> np.ndarray:
-        """See `Detector`. Cutting the turned box equals turning the frame and then cutting, and is faster."""
-        if np.isnan(box).any():
-            return np.full((len(BODY), 3), np.nan)
-        return self.model.look(picture, box_crop(box, rotation)).joints
-
-
-class KeypointRcnn:
-    """detectron2's ``keypoint_rcnn_R_50_FPN_3x``, from the model zoo's weight file. Its scores may exceed 1."""
-
-    skeleton = COCO
-
-    def __init__(self, weights: PathLike, short_side: int = 800) -> None:
-        from ..models.rcnn import build_rcnn, load_zoo_weights
-
-        self.key, self.short_side = f"{file_hash(weights)} {short_side}", short_side
-        self.network = load_zoo_weights(build_rcnn(), weights)
-
-    def detect(self, frame: int, picture: np.ndarray, rotation: float, box: np.ndarray) -> np.ndarray:
-        """See `Detector`."""
-        import torch
-
-        from ..models.rcnn import rcnn_input
-
-        turn = Crop.whole(picture.shape, rotation)
-        inputs = {
-            "image": rcnn_input(turn.cut(picture), self.short_side),
-            "width": turn.size[0],
-            "height": turn.size[1],
-        }
-        with torch.inference_mode():
-            found = self.network([inputs])[0]["instances"].to("cpu")
-        # detectron2 puts pixel centres at +0.5.
-        people = found.pred_keypoints.numpy().reshape(-1, len(COCO), 3) - (0.5, 0.5, 0)
-        return _the_athlete(people, found.scores.numpy(), turn, box)
 
 
 class ResultFiles:
@@ -97,19 +66,52 @@ class ResultFiles:
                     points = without_placeholders(np.array(result["keypoints"], float).reshape(len(skeleton), 3))
                     self._people.setdefault((rotation, frame), []).append((points, float(result["score"])))
 
-    def detect(self, frame: int, picture: np.ndarray, rotation: float, box: np.ndarray) -> np.ndarray:
+    def detect(self, frame: int, picture: np.ndarray, rotations: Sequence[int], box: np.ndarray) -> np.ndarray:
         """See `Detector`."""
-        found = self._people.get((rotation, frame), [])
-        people = np.array([points for points, _ in found]).reshape(-1, len(self.skeleton), 3)
-        return _the_athlete(people, np.array([score for _, score in found]), Crop.whole(picture.shape, rotation), box)
+        answers = []
+        for rotation in rotations:
+            found, turn = self._people.get((rotation, frame), []), Crop.whole(picture.shape, rotation)
+            people = np.array([points for points, _ in found]).reshape(-1, len(self.skeleton), 3)
+            answers.append(_the_athlete(people, np.array([score for _, score in found]), turn, box))
+        return np.array(answers)
 
 
 def detect_rotations(
-    detector: Detector, pictures: Iterable[np.ndarray], boxes: np.ndarray, rotations: Sequence[int] = ROTATIONS
+    detector: Detector,
+    pictures: Iterable[np.ndarray],
+    boxes: np.ndarray,
+    rotations: Sequence[int] = ROTATIONS,
+    first_frame: int = 0,
 ) -> np.ndarray:
-    """The values of `Candidates` for a clip. A box of NaN means that the athlete's place is not known."""
-    frames = enumerate(zip(pictures, boxes, strict=False))
-    return np.array([[detector.detect(i, picture, turn, box) for turn in rotations] for i, (picture, box) in frames])
+    """The values of `Candidates` for RGB pictures and the athlete's boxes (frames, 4), which are NaN if not known."""
+    frames = enumerate(zip(pictures, boxes, strict=False), first_frame)
+    return np.array([detector.detect(frame, picture, rotations, box) for frame, (picture, box) in frames])
+
+
+def find_candidates(
+    detector: Detector,
+    pictures: Callable[[], Iterable[np.ndarray]],
+    times: np.ndarray,
+    boxes: np.ndarray,
+    rotations: Sequence[int] = ROTATIONS,
+    first_frame: int = 0,
+) -> Candidates:
+    """`detect_rotations` as `Candidates`, cached. ``pictures`` is called only if they are not in the cache."""
+    values = cached_array("candidates", lambda: detect_rotations(detector, pictures(), boxes, rotations, first_frame))
+    return Candidates(detector.skeleton, np.array(rotations), times, values, first_frame)
+
+
+def candidates_along(
+    track: Track, clip: Clip | PathLike, model: Model, rotations: Sequence[int] = ROTATIONS
+) -> Candidates:
+    """A model's candidates in the frames and boxes of a track of this clip."""
+    video, frames = Clip.of(clip), track.frames.tolist()
+
+    def pictures() -> Iterable[np.ndarray]:
+        return (picture for _, picture in video.pictures(frames))
+
+    found = find_candidates(ModelDetector(model), pictures, track.times, track.boxes(), rotations, frames[0])
+    return replace(found, history=track.history | {"model": model.name})
 
 
 def write_rotated_clips(path: PathLike, folder: PathLike, rotations: Sequence[int] = ROTATIONS) -> dict[int, Path]:

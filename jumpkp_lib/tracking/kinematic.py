@@ -1,61 +1,79 @@
 """The ski paper's routine: an alpha-beta-gamma filter fed with the mean of the k nearest candidates."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..errors import InputError
-from .candidates import Candidates, Refined
+from ..track import Track
+from .candidates import Candidates
+from .filter import Estimate
+
+#: A merge rule. It gets each point's nearest candidates (points, n, 3), nearest first and never NaN, and the filter's
+#: predictions (points, 2). It returns the refined points (points, 2). n is k, or less where there are fewer.
+Merge = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
-def _measure(candidates: np.ndarray, estimate: np.ndarray, k: int) -> np.ndarray:
-    """Confidence-weighted mean of each point's k nearest candidates (rotations, points, 3), and their confidence."""
-    distance = np.nan_to_num(np.linalg.norm(candidates[..., :2] - estimate, axis=-1), nan=np.inf)
-    nearest = np.take_along_axis(candidates, distance.argsort(0, kind="stable")[:k, :, None], 0)
-    exists, nearest = np.isfinite(nearest[..., :1]), np.nan_to_num(nearest)
-    weights = np.where(nearest[..., 2:].sum(0) > 0, nearest[..., 2:], exists)
-    with np.errstate(invalid="ignore"):
-        return np.hstack(
-            [(weights * nearest[..., :2]).sum(0) / weights.sum(0), nearest[..., 2:].sum(0) / exists.sum(0)]
-        )
+def weighted_mean(nearest: np.ndarray, prediction: np.ndarray) -> np.ndarray:
+    """The paper's `Merge`: the mean, weighted by confidence. Where all confidences are 0 they count equally."""
+    weights = np.where(nearest[..., 2:].any(1, keepdims=True), nearest[..., 2:], 1)
+    return (weights * nearest[..., :2]).sum(1) / weights.sum(1)
+
+
+def _measure(seen: np.ndarray, prediction: np.ndarray, k: int, merge: Merge) -> np.ndarray:
+    """(points, 3): the merged position and mean confidence of the k nearest of (points, rotations, 3); else NaN."""
+    distance = np.linalg.norm(seen[..., :2] - prediction[:, None], axis=-1)
+    by_distance = np.take_along_axis(seen, distance.argsort(1, kind="stable")[..., None], 1)
+    counts, measured = np.minimum(np.isfinite(distance).sum(1), k), np.full((len(seen), 3), np.nan)
+    for count in np.unique(counts[counts > 0]):
+        nearest = by_distance[counts == count, :count]
+        merged = merge(nearest, prediction[counts == count])
+        if np.shape(merged) != (len(nearest), 2):
+            raise InputError(f"a merge rule must return (points, 2), here {len(nearest), 2}, not {np.shape(merged)}")
+        measured[counts == count] = np.column_stack([merged, nearest[..., 2].mean(1)])
+    return measured
 
 
 def refine_kinematic(
-    candidates: Candidates, k: int = 12, alpha: float = 1.0, beta: float = 1.0, gamma: float = 0.0, coast: float = 5
-) -> Refined:
-    """Filter each point on its own.
+    candidates: Candidates,
+    k: int = 12,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    gamma: float = 0.0,
+    coast: float = 5,
+    merge: Merge = weighted_mean,
+) -> Track:
+    """Filter each point on its own. The result is the merge of the ``k`` candidates nearest to the filter's prediction.
 
-    A point starts at rest, with its most confident candidate as the estimate. With fewer than k candidates it uses
-    those that there are; if their confidences are all zero they count equally. Without any it coasts on the prediction
-    for at most ``coast`` typical frame intervals, then is missing until it starts afresh.
+    The gains, from 0 to 1, shape only the predictions. A point starts at rest, with its most confident candidate as
+    the prediction. Without a candidate the prediction stands for at most ``coast`` frames, as `FILLED` with confidence
+    0. Then the point is missing, and later starts afresh.
     """
     if k < 1 or not all(0 <= gain <= 1 for gain in (alpha, beta, gamma)):
         raise InputError("k must be at least 1, and alpha, beta and gamma must lie between 0 and 1")
     times, points = candidates.times, len(candidates.skeleton)
-    # Where only every tenth frame was looked at, an interval is ten frames.
+    # Where a detector ran on every nth frame only, the filter remembers a point for `coast` of those frames.
     gaps = np.diff(np.flatnonzero(np.isfinite(candidates.values[..., 0]).any((1, 2))))
-    stride = np.gcd.reduce(gaps) if len(gaps) > 1 else 1
-    longest = (coast + 0.01) * stride * (np.median(np.diff(times)) if len(times) > 1 else 1.0)
-    values, predicted = np.full((len(times), points, 3), np.nan), np.zeros((len(times), points), bool)
-    position, velocity, acceleration = np.full((points, 2), np.nan), np.zeros((points, 2)), np.zeros((points, 2))
-    measured_at = np.full((points, 1), times[0])
-    for frame, (time, seen) in enumerate(zip(times, candidates.values, strict=True)):
-        # The state stays at its last measurement, so a residual after a gap is spread over the whole gap.
-        dt = np.maximum(time - measured_at, 1e-9)
-        fresh = np.isnan(position[:, :1])
-        most_confident = seen[np.nan_to_num(seen[..., 2], nan=-1).argmax(0), np.arange(points), :2]
-        estimate = np.where(fresh, most_confident, position + velocity * dt + acceleration * dt**2 / 2)
-        measurement = _measure(seen, estimate, k)
-        residual, found = measurement[:, :2] - estimate, np.isfinite(measurement[:, :1])
-        coasting = ~found & ~fresh & (dt <= longest)
+    memory = coast * (np.gcd.reduce(gaps) if len(gaps) > 1 else 1)
+    values, coasted = np.full((len(times), points, 3), np.nan), np.zeros((len(times), points), bool)
+    # Position, velocity and acceleration stay as at each point's last measurement, in frame `last`.
+    state, last = np.full((3, points, 2), np.nan), np.zeros(points, int)
+    for frame, seen in enumerate(candidates.values.swapaxes(1, 2)):
+        if (fresh := np.isnan(state[0, :, 0])).any():
+            surest = seen[np.arange(points), np.nan_to_num(seen[..., 2], nan=-1).argmax(1), :2]
+            state[0, fresh], state[1:, fresh] = surest[fresh], 0
+        dt = np.maximum(times[frame] - times[last], 1e-9)[:, None]
+        predicted = Estimate(*state).predict(dt)
+        values[frame] = _measure(seen, predicted.position, k, merge)
+        measured = values[frame, :, :2]
+        corrected = predicted.correct(measured - predicted.position, dt, alpha, beta, gamma)
 
-        def updated(old: np.ndarray, new: np.ndarray, start: np.ndarray | float) -> np.ndarray:
-            return np.where(found, np.where(fresh, start, new), old)  # noqa: B023
-
-        position = updated(np.where(coasting, position, np.nan), estimate + alpha * residual, measurement[:, :2])
-        velocity = updated(velocity, velocity + acceleration * dt + beta * residual / dt, 0.0)
-        acceleration = updated(acceleration, acceleration + 2 * gamma * residual / dt**2, 0.0)
-        measured_at = np.where(found, time, measured_at)
-        values[frame] = np.hstack([np.where(coasting, estimate, position), np.where(coasting, 0, measurement[:, 2:])])
-        predicted[frame] = coasting[:, 0]
-    return Refined(
-        candidates, values, {"method": "kinematic", "k": k, "alpha": alpha, "beta": beta, "gamma": gamma}, predicted
-    )
+        found = np.isfinite(measured[:, 0])
+        state[:, found] = np.array([corrected.position, corrected.velocity, corrected.acceleration])[:, found]
+        state[0, fresh], state[1:, fresh] = measured[fresh], 0
+        last[found] = frame
+        coasted[frame] = ~found & ~fresh & (frame - last <= coast)
+        values[frame, coasted[frame]] = np.column_stack([predicted.position, np.zeros(points)])[coasted[frame]]
+        state[0, frame - last > memory] = np.nan
+    settings = {"k": k, "alpha": alpha, "beta": beta, "gamma": gamma, "coast": coast}
+    return candidates.track(values, "kinematic", coasted, merge=getattr(merge, "__name__", repr(merge)), **settings)

@@ -7,7 +7,8 @@ import numpy as np
 from ..body import as_complex, body_size
 from ..geometry.surface import Surface
 from ..sides import LIMBS, both_ways, exchange
-from .candidates import Candidates, Refined
+from ..track import Track
+from .candidates import Candidates
 
 
 def shortest_path(costs: np.ndarray, steps: Callable[[int], np.ndarray]) -> np.ndarray:
@@ -22,11 +23,12 @@ def shortest_path(costs: np.ndarray, steps: Callable[[int], np.ndarray]) -> np.n
     return path
 
 
-def refine_path(candidates: Candidates, stiffness: float = 1.0) -> Refined:
+def refine_path(candidates: Candidates, stiffness: float = 1.0) -> Track:
     """Choose one rotation's whole pose for each frame.
 
     A pose costs its lack of confidence, as a share of the clip's highest. A step costs ``stiffness`` times the mean
     distance that the points move, in typical pose sizes. Frames without candidates are stepped over and stay empty.
+    With a stiffness of 0, each frame simply keeps its most confident pose.
     """
     values = np.full(candidates.values[:, 0].shape, np.nan)
     frames = np.flatnonzero(np.isfinite(candidates.values[..., 0]).any((1, 2)))
@@ -45,7 +47,7 @@ def refine_path(candidates: Candidates, stiffness: float = 1.0) -> Refined:
             return stiffness * moved / (frames[i] - frames[i - 1])
 
         values[frames] = candidates.values[frames, shortest_path(costs, steps)]
-    return Refined(candidates, values, {"method": "path", "stiffness": stiffness})
+    return candidates.track(values, "path" if stiffness else "surest", stiffness=stiffness)
 
 
 def _exchanged(joints: np.ndarray, times: np.ndarray, limbs: np.ndarray, size: float) -> np.ndarray:

@@ -1,16 +1,13 @@
-"""Widgets on clips: marking a frame, and the candidates of a fall."""
+"""Widgets on clips: marking a frame."""
 
-import cv2
 import ipywidgets as w
 import numpy as np
 
 from ..errors import InputError
 from ..geometry.crop import Crop
 from ..models.people import find_people
-from ..pictures.falls import candidates_picture
 from ..pictures.overlay import WHITE, YELLOW, dots, line
-from ..studies.falls import KINEMATIC, Trial
-from .panel import Panel, jpeg
+from .panel import Panel
 
 _TOOLS = {"athlete": 1, "known_length": 2, "bar": 2}
 
@@ -61,23 +58,3 @@ class Marker(Panel):
             line(canvas, xy if values is not self.athlete else xy[:0], YELLOW, 2)
             dots(canvas, xy[:1] if values is self.athlete else xy, YELLOW)
         self.show(canvas, "\n".join(f"{name} = {getattr(self, name)}" for name in _TOOLS))
-
-
-class CandidateProbe(Panel):
-    """A point's 36 candidates in any frame of a fall."""
-
-    def __init__(self, trial: Trial, point: str = "left_ankle") -> None:
-        self.trial, self._refined = trial, trial.points(KINEMATIC)
-        self._frames = [np.frombuffer(jpeg(picture), np.uint8) for picture in trial.clip.pictures()]
-        self.frame = w.IntSlider(3 * len(self._frames) // 4, max=len(self._frames) - 1, description="frame")
-        self.point = w.Dropdown(
-            options=np.array(trial.clip.skeleton.names)[trial.shared].tolist(), value=point, description="joint"
-        )
-        self.lay_out(controls := [self.frame, self.point], controls)
-
-    def redraw(self) -> None:
-        """Show one frame's candidates."""
-        frame, point = self.frame.value, self.point.value
-        picture = np.asarray(cv2.imdecode(self._frames[frame], cv2.IMREAD_COLOR_RGB))
-        text = f"{point}, frame {frame} {self.trial.clip.phases[frame]}\nblue: candidates\nyellow: refined\nred: truth"
-        self.show(candidates_picture(self.trial, picture, frame, point, self._refined), text)
