@@ -202,6 +202,16 @@ def test_rotated_clips_keep_the_corners(tmp_path):
     assert turned.mean() * turned[..., 0].size == pytest.approx(200 * 60 * 120, rel=0.03)
 
 
+def test_rotated_clips_replace_only_their_own_files(tmp_path):
+    monday, tuesday = (write_video(tmp_path / day / "a.mp4", [(0, BLANK + 90 * i)]) for i, day in enumerate("mt"))
+    (users := tmp_path / "a_090.mp4").write_text("mine")
+    first = write_rotated_clips(monday, tmp_path, (0, 90))
+    assert [path.name for path in first.values()] == ["a_000.mp4", "a_2_090.mp4"]
+    assert write_rotated_clips(monday, tmp_path, (0, 90)) == first
+    assert write_rotated_clips(tuesday, tmp_path, (0,))[0].name == "a_2_000.mp4"
+    assert users.read_text() == "mine" and jk.Clip(first[0]).picture().max() < 10
+
+
 def test_the_tracker_holds_a_staged_fall_that_the_plain_detector_loses(shared):
     sample = upright_samples(subset(jk.read_dataset(shared / "data/lsp"), "train"))[1]
     trial = Trial(stage_fall(sample, (3, 6, 22)), jk.load_model(), rotations=(0,))

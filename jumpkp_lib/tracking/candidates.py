@@ -24,7 +24,7 @@ class Candidates:
     rotations: (rotations,) in degrees.
     times: (frames,) in seconds.
     values: (frames, rotations, points, 3) x and y in the unturned picture, and confidence; NaN where there is none.
-    history: where they come from, as in `Track`. The tracks that are made from them inherit it.
+    history, camera: as in `Track`. The tracks that are made from the candidates inherit them.
     """
 
     skeleton: Skeleton
@@ -33,6 +33,7 @@ class Candidates:
     values: np.ndarray
     first_frame: int = 0
     history: dict[str, Any] = field(default_factory=dict)
+    camera: np.ndarray | None = None
 
     def track(self, values: np.ndarray, method: str, filled: np.ndarray | bool = False, **settings: Any) -> Track:
         """The track of the points (frames, points, 3) that a method chose. ``filled`` marks the predicted ones."""
@@ -42,7 +43,7 @@ class Candidates:
         history = self.history | {"first_frame": int(self.first_frame), "method": method, "settings": settings}
         history["passes"] = len(self.times) * len(settings["rotations"])
         values = np.where(np.isnan(values[..., :1]), (np.nan, np.nan, 0), values)
-        track = Track(self.times, self.skeleton, values, history=history)
+        track = Track(self.times, self.skeleton, values, history=history, camera=self.camera)
         return replace(track, status=np.where(filled, FILLED, track.status).astype(np.uint8))
 
     def unrotated(self) -> Track:

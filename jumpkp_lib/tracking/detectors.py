@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -12,6 +13,7 @@ from ..geometry.crop import Crop, box_crop
 from ..io.cache import cached_array
 from ..io.files import PathLike, content_key
 from ..io.json_files import json_file
+from ..io.outputs import Outputs, Request, numbered
 from ..io.video import Clip, write_video
 from ..models.interface import Model
 from ..skeletons import COCO, Skeleton
@@ -104,24 +106,33 @@ def find_candidates(
 def candidates_along(
     track: Track, clip: Clip | PathLike, model: Model, rotations: Sequence[int] = ROTATIONS
 ) -> Candidates:
-    """A model's candidates in the frames and boxes of a track of this clip."""
+    """A model's candidates in the frames and boxes of a track of this clip, with that track's camera."""
     video, frames = Clip.of(clip), track.frames.tolist()
 
     def pictures() -> Iterable[np.ndarray]:
         return (picture for _, picture in video.pictures(frames))
 
     found = find_candidates(ModelDetector(model), pictures, track.times, track.boxes(), rotations, frames[0])
-    return replace(found, history=track.history | {"model": model.name})
+    return replace(found, history=track.history | {"model": model.name}, camera=track.camera)
 
 
-def write_rotated_clips(path: PathLike, folder: PathLike, rotations: Sequence[int] = ROTATIONS) -> dict[int, Path]:
-    """Write the clip at every rotation, with its corners kept, to run another detector on."""
-    clip = Clip(path)
-    return {
-        rotation: write_video(
-            Path(folder) / f"{clip.path.stem}_{rotation:03d}.mp4",
-            ((frame.time, Crop.whole(frame.picture.shape, rotation).cut(frame.picture)) for frame in clip),
-            clip.rate,
-        )
-        for rotation in rotations
-    }
+def _write_turned(clip: Clip, rotation: int, path: Path) -> None:
+    frames = ((frame.time, Crop.whole(frame.picture.shape, rotation).cut(frame.picture)) for frame in clip)
+    write_video(path, frames, clip.rate)
+
+
+def write_rotated_clips(
+    path: Clip | PathLike, folder: PathLike, rotations: Sequence[int] = ROTATIONS
+) -> dict[int, Path]:
+    """Write the clip at every rotation, with its corners kept, to run another detector on. Returns the files.
+
+    They are named like ``clip_090.mp4``, or ``clip_2_090.mp4`` where the rule for outputs keeps a file of that name.
+    """
+    clip, written = Clip.of(path), {}
+    key = content_key(*clip.files, clip.rate)
+    with Outputs(folder) as outputs:
+        for rotation in rotations:
+            stems = numbered(clip.path.stem, ending := f"_{rotation:03d}")
+            request = Request(clip.path.stem + ending, key, stems, lambda stem: [f"{stem}.mp4"])
+            written[rotation] = outputs.write(request, partial(_write_turned, clip, rotation))
+    return written
