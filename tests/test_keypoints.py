@@ -256,8 +256,8 @@ def sports2d(path, xy, first=0):
 
 def test_sports2d_in_pixels_from_a_time_range(tmp_path):
     xy, path = scene(HALPE_26)[2:, 1, :, :2], tmp_path / "run_Sports2D_px_person00.trc"
-    people = read_keypoints(sports2d(path, xy[[0, 1, 2, 2, 2, 5]], first=2)).of("run.mp4")
-    assert people.frames.tolist() == [2, 3, 4, 7] and people.skeleton.names[17] == "head_top"
+    people = read_keypoints(sports2d(path, np.r_[xy[:1] * np.nan, xy[[0, 1, 2, 2, 2, 5]]], first=1)).of("run.mp4")
+    assert people.frames.tolist() == [2, 3, 4, 7] and people.skeleton.names == tuple(map(OURS.get, HALPE_26.split()))
     assert_allclose(people.values[..., :2], xy[[0, 1, 2, 5]])
     with pytest.raises(InputError, match="not in pixels"):
         read_keypoints(sports2d(path, xy / 100 + (20, 0)))
@@ -356,3 +356,11 @@ def test_the_tools_identities_count_more_than_nearness():
     values = np.tile(scene(COCO_17)[3], (4, 1, 1, 1))
     people = unordered(values, np.random.default_rng(0), np.array([[5, 9], [5, 9], [9, 5], [9, 5]]))
     assert_array_equal(people.athlete(range(4), values[0, 0, 0, :2]), values[range(4), [0, 0, 1, 1]])
+
+
+def test_a_fragment_that_the_tool_split_off_does_not_take_the_athlete_over():
+    values = np.repeat(scene(COCO_17)[2:, 1:], 2, 1)
+    values[6:, 1, :, 0] += 12
+    values[5, 0, 3:] = values[np.arange(10) != 5, 0] = np.nan
+    values[5, 0, :3] = values[6, 1, :3]
+    assert_array_equal(unordered(values, np.random.default_rng(0)).athlete(range(10)), values[:, 1])

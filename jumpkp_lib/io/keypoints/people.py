@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.optimize import linear_sum_assignment
 
 from ...body import as_complex, box_around
 from ...errors import InputError
@@ -124,23 +123,28 @@ class People:
 def _linked(xy: np.ndarray, frames: np.ndarray, persons: np.ndarray) -> np.ndarray:
     """Give each `UNKNOWN` row the person whose pose, carried on at their speed, is nearest; or a new number."""
     lengths, velocities, count = _lengths(xy), np.zeros(len(xy), complex), persons.max() + 1
-    latest: dict[int, int] = {}
+    ages, latest = np.ones(len(xy)), dict[int, int]()
     for rows in np.split(np.arange(len(frames)), np.flatnonzero(np.diff(frames)) + 1):
         frame, new = frames[rows[0]], rows[persons[rows] == UNKNOWN]
         latest = {person: row for person, row in latest.items() if frame - frames[row] <= _MEMORY}
         old = np.array([row for person, row in latest.items() if person not in persons[rows]], int)
         gaps = frame - frames[old]
         expected = xy[old] + (velocities[old] * gaps)[:, None]
-        cost = _mean(np.abs(xy[new, None] - expected), np.inf) / np.maximum(lengths[new, None], lengths[old])
+        distances = np.abs(xy[new, None] - expected)
+        cost = _mean(distances, np.inf) / np.maximum(lengths[new, None], lengths[old])
         near = cost < np.minimum(_REACH + 0.05 * (gaps - 1), _FARTHEST)
-        # Whoever was seen last has the first claim, and a pair that is too far apart costs as much as no pair.
-        for i, j in zip(*linear_sum_assignment(np.where(near, cost + 0.01 * gaps, 1.0 + 0.01 * gaps)), strict=True):
-            persons[new[i]] = persons[old[j]] if near[i, j] else UNKNOWN
+        # Tools split off part of a body as a second person. Such a fragment has few points and a short past.
+        cost += 0.3 * np.isnan(distances).mean(-1) + 0.3 / ages[old] + 0.01 * gaps
+        # The best pair goes first. The least total cost would give up one good pair for two poor ones.
+        while near.any():
+            i, j = np.unravel_index(np.where(near, cost, np.inf).argmin(), near.shape)
+            persons[new[i]], near[i], near[:, j] = persons[old[j]], False, False
         for row in rows:
             if persons[row] == UNKNOWN:
                 persons[row], count = count, count + 1
             if (before := latest.get(persons[row])) is not None:
                 step = _mean(xy[row] - xy[before]) / (frame - frames[before])
                 velocities[row] = 0.6 * velocities[before] + 0.4 * step
+                ages[row] = ages[before] + 1
             latest[persons[row]] = int(row)
     return persons

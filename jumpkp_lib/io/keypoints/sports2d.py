@@ -37,9 +37,9 @@ def read_trc(path: Path) -> SavedKeypoints:
     frames = np.rint(numbers[:, 1] * rate)
     if not (frames[0] >= 0 and (np.diff(frames) > 0).all()):
         raise InputError(f"{path}: its times do not grow by whole frames at {rate:g} a second")
-    held = np.r_[False, np.fmax.reduce(np.abs(np.diff(xyz, axis=0)), (1, 2)) < _HELD]
+    held = np.r_[False, np.fmax.reduce(np.abs(np.diff(xyz[..., :2], axis=0)), (1, 2)) < _HELD]
     values = np.dstack([xyz[..., :2], np.ones(xyz.shape[:2])])
     values[held & ~held[1:].all()] = np.nan
     clip, found, _ = path.stem.rpartition("_Sports2D")
-    names = ["head_top" if name == "Head" else name for name in names]
+    names = [{"Head": "head_top", "Hip": "mid_hip"}.get(name, name) for name in names]
     return SavedKeypoints.from_rows(path, names, values, clip if found else "", frames.astype(int), 0)
