@@ -139,7 +139,7 @@ class _Job:
         if not options.slow_motion and slow_motion != 1:
             notes.append(f"its tags say that it plays {slow_motion:g} times slower than life, which was undone")
         motion = Motion(track, slow_motion, options.metres_per_pixel)
-        write_all(stem, motion, self.queries)
+        notes += write_all(stem, motion, self.queries).notes
         if options.overlay:
             from .pictures.motion import plot_angles
 

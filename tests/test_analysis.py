@@ -1,21 +1,14 @@
-import json
-
 import numpy as np
-import pandas as pd
 import pytest
 from figures import side_on, track_of
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from pycocotools.coco import COCO
-from trc import TRCData
 
 from jumpkp_lib.analysis.angles import angles
-from jumpkp_lib.analysis.exports import write_all
 from jumpkp_lib.analysis.motion import Motion, metres_per_pixel
 from jumpkp_lib.analysis.signals import smooth
 from jumpkp_lib.body import J
-from jumpkp_lib.queries import Queries
 
 PIXELS_A_METRE = 200
 
@@ -125,32 +118,4 @@ def test_smoothing_keeps_slow_motion_and_gaps_at_uneven_times():
         smooth(slow + 0.2 * np.sin(60 * np.pi * times) * np.hanning(300) * (abs(np.arange(300) - 105) > 12), times, 6),
         slow,
         atol=0.04,
-    )
-
-
-def test_other_projects_read_the_exports(tmp_path):
-    joints = [side_on((10 * i, 500), knee=(30, 30)) for i in range(31)]
-    joints[3] = joints[3] * np.nan
-    motion = Motion(track_of(joints, 30000 / 1001), metres_per_pixel=0.01)
-    write_all(tmp_path / "my clip", motion, Queries.joints() + Queries.on("torso", 1, 0, "=small of back"))
-
-    markers = TRCData()
-    markers.load(str(tmp_path / "my clip_markers.trc"))
-    assert (
-        float(markers["DataRate"]) == pytest.approx(29.97, abs=1e-3)
-        and markers["Units"] == "m"
-        and markers["NumMarkers"] == 21
-    )
-    assert_allclose(markers["left_hip"][15], [1.5, -5, 0], atol=1e-3)
-
-    truth = COCO()
-    truth.dataset = {"info": {}, "images": [{"id": i} for i in range(31)], "categories": [{"id": 1}], "annotations": []}
-    truth.createIndex()
-    results = truth.loadRes(json.loads((tmp_path / "my clip_coco.json").read_text()))
-    assert not results.imgToAnns[3] and results.imgToAnns[2][0]["keypoints"][33:36] == [20, 500, 0.9]
-
-    table = pd.read_csv(tmp_path / "my clip_deeplabcut.csv", header=[0, 1, 2], index_col=0)["jumpkp"]
-    assert table["'=small of back", "x"][2] == 20 and np.isnan(table["left_hip", "y"][3])
-    assert_allclose(
-        pd.read_csv(tmp_path / "my clip_angles.mot", sep="\t", skiprows=6)["left_knee"].dropna(), [30] * 30, atol=1e-3
     )

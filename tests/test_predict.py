@@ -200,7 +200,7 @@ def test_precision_can_be_fixed_and_hardly_moves_the_points(frames, monkeypatch)
 def test_a_clip_with_nobody_in_it(tmp_path, empty):
     assert predict(write_video(tmp_path / "a.mp4", ((i / 30, empty) for i in range(4))), "--out", tmp_path / "o") == 0
     table = pd.read_csv(tmp_path / "o/points.csv")
-    assert len(table) == 80 and table["x"].isna().all() and (tmp_path / "o/a_coco.json").read_text() == "[]"
+    assert len(table) == 80 and table["x"].isna().all() and not (tmp_path / "o/a_coco.json").exists()
 
 
 def scene(frames, jumper_at, bystander_at, shade=200):
