@@ -20,6 +20,8 @@ from .files import PathLike, atomic
 MAX_TABLE_BYTES = 10**9
 #: Sixteen bytes a short cell, where Python's own strings take sixty.
 _TEXT = np.dtypes.StringDType()
+#: Rows that are converted at a time, to bound memory.
+_BATCH = 4096
 _BLANK = ("", "nan", "na", "n/a", "#n/a", "null")
 _SPACE = "[\u00a0\u202f]"
 _GROUPED = r"[+-]?[1-9]\d{0,2}[%s]\d{3}"
@@ -141,7 +143,10 @@ class Table:
     def numbers(self, *names: str, blanks: bool = False, whole: bool = False) -> np.ndarray:
         """Columns (rows, names) of numbers with decimal points or commas; NaN for blank cells, if allowed."""
         columns = [np.asarray(self.columns[name], _TEXT) for name in names]
-        values = np.array([_floats(column) for column in columns])
+        values = np.empty((len(names), len(self)))
+        for row, column in zip(values, columns, strict=True):
+            for start in range(0, len(self), _BATCH):
+                row[start : start + _BATCH] = _floats(column[start : start + _BATCH])
 
         def has(mark: str) -> np.ndarray:
             return np.array([np.strings.find(column, mark) >= 0 for column in columns])
@@ -267,8 +272,10 @@ def _columns(
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """The cells by column, and the rows' numbers. Only a few thousand rows are Python objects at any time."""
     width = len(header)
-    numbers, pieces = [np.empty(0, int)], [[np.empty(0, _TEXT)] for _ in header]
-    while batch := list(islice(rows, 4096)):
+    with _text_file(path) as file:
+        lines = sum(1 for _ in file)
+    numbers, columns, count = np.empty(lines, int), [np.empty(lines, _TEXT) for _ in header], 0
+    while batch := list(islice(rows, _BATCH)):
         # Where the last column holds numbers, a row that lacks it may have lost any of its cells.
         full = next((cells for _, cells in batch if len(cells) == width), [""])
         needed = width if needed and _NUMBER.fullmatch(full[-1].strip()) else needed
@@ -278,10 +285,11 @@ def _columns(
                 raise InputError(f"{path}, row {number}: {cause}")
             if len(cells) != width:
                 cells[:] = (cells + [""] * width)[:width]
-        numbers.append(np.array([number for number, _ in batch]))
-        for piece, column in zip(pieces, zip(*(cells for _, cells in batch), strict=True), strict=True):
-            piece.append(np.strings.strip(np.array(column, _TEXT)))
-    return {name: np.concatenate(pieces.pop(0)) for name in header}, np.concatenate(numbers)
+        place, count = slice(count, count + len(batch)), count + len(batch)
+        numbers[place] = [number for number, _ in batch]
+        for column, texts in zip(columns, zip(*(cells for _, cells in batch), strict=True), strict=True):
+            column[place] = list(map(str.strip, texts))
+    return {name: column[:count] for name, column in zip(header, columns, strict=True)}, numbers[:count]
 
 
 def add_row(table: Table, cells: Mapping[str, str]) -> None:
