@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -62,6 +64,13 @@ def test_a_merge_rule_gets_the_nearest_first_and_no_gaps():
     assert asked == [([0, 2], 0), ([7], 2)] and xs(refined).tolist() == [2, 7]
     with pytest.raises(InputError, match="merge rule must return"):
         refine_kinematic(frames, merge=lambda nearest, prediction: nearest[:, 0])
+
+
+@pytest.mark.parametrize("refine", [lambda frames: refine_kinematic(frames, k=1), refine_path])
+def test_nothing_is_carried_across_a_cut(refine):
+    frames = replace(candidates([[(0, 1), GONE]] * 2 + [[(0, 0.8), (500, 0.9)]] * 2), first_frame=10)
+    assert xs(refine(frames)).tolist() == [0, 0, 0, 0]
+    assert xs(refine(replace(frames, history={"cuts": [12]}))).tolist() == [0, 0, 500, 500]
 
 
 def test_sparse_detections_coast_for_five_frames():

@@ -22,7 +22,7 @@ class Candidates:
     """Every answer for every point.
 
     rotations: (rotations,) in degrees.
-    times: (frames,) in seconds.
+    times: (frames,) in seconds; frame numbers if they come from a file without times.
     values: (frames, rotations, points, 3) x and y in the unturned picture, and confidence; NaN where there is none.
     history, camera: as in `Track`. The tracks that are made from the candidates inherit them.
     """
@@ -34,6 +34,11 @@ class Candidates:
     first_frame: int = 0
     history: dict[str, Any] = field(default_factory=dict)
     camera: np.ndarray | None = None
+
+    @property
+    def shots(self) -> np.ndarray:
+        """(frames,): how many of the history's cuts have passed. Nothing is carried from one shot to the next."""
+        return np.searchsorted(self.history.get("cuts", []), self.first_frame + np.arange(len(self.times)), "right")
 
     def track(self, values: np.ndarray, method: str, filled: np.ndarray | bool = False, **settings: Any) -> Track:
         """The track of the points (frames, points, 3) that a method chose. ``filled`` marks the predicted ones."""

@@ -47,11 +47,11 @@ def refine_kinematic(
 
     The gains, from 0 to 1, shape only the predictions. A point starts at rest, with its most confident candidate as
     the prediction. Without a candidate the prediction stands for at most ``coast`` frames, as `FILLED` with confidence
-    0. Then the point is missing, and later starts afresh.
+    0. Then the point is missing, and later starts afresh, as it does after a cut.
     """
     if k < 1 or not all(0 <= gain <= 1 for gain in (alpha, beta, gamma)):
         raise InputError("k must be at least 1, and alpha, beta and gamma must lie between 0 and 1")
-    times, points = candidates.times, len(candidates.skeleton)
+    times, shots, points = candidates.times, candidates.shots, len(candidates.skeleton)
     # Where a detector ran on every nth frame only, the filter remembers a point for `coast` of those frames.
     gaps = np.diff(np.flatnonzero(np.isfinite(candidates.values[..., 0]).any((1, 2))))
     memory = coast * (np.gcd.reduce(gaps) if len(gaps) > 1 else 1)
@@ -59,6 +59,7 @@ def refine_kinematic(
     # Position, velocity and acceleration stay as at each point's last measurement, in frame `last`.
     state, last = np.full((3, points, 2), np.nan), np.zeros(points, int)
     for frame, seen in enumerate(candidates.values.swapaxes(1, 2)):
+        state[0, shots[last] != shots[frame]] = np.nan
         if (fresh := np.isnan(state[0, :, 0])).any():
             surest = seen[np.arange(points), np.nan_to_num(seen[..., 2], nan=-1).argmax(1), :2]
             state[0, fresh], state[1:, fresh] = surest[fresh], 0

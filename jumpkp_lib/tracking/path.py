@@ -42,9 +42,11 @@ def refine_path(candidates: Candidates, stiffness: float = 1.0) -> Track:
         size = np.median(np.hypot(*spans)[exists]) or 100.0
         costs = np.where(exists, 1 - confidence.mean(2) / (confidence.max() or 1.0), np.inf)
 
+        same_shot = np.diff(candidates.shots[frames]) == 0
+
         def steps(i: int) -> np.ndarray:
             moved = np.fmin(np.abs(xy[i - 1, :, None] - xy[i]) / size, 1).mean(2)
-            return stiffness * moved / (frames[i] - frames[i - 1])
+            return same_shot[i - 1] * stiffness * moved / (frames[i] - frames[i - 1])
 
         values[frames] = candidates.values[frames, shortest_path(costs, steps)]
     return candidates.track(values, "path" if stiffness else "surest", stiffness=stiffness)
