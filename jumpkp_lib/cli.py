@@ -164,7 +164,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--masks", type=int, metavar="N", help="make at most N masks for each data set (default: all, if it has none)")
     add("--backgrounds", type=Path, metavar="DIR", help="person-free photos, for the default model")
     add("--start", type=Path, metavar="FILE", help="weights to fine-tune")
-    add("--reviews", type=Path, metavar="FILE", help="mask reviews from 01_masks")
+    add("--reviews", type=Path, metavar="FILE", help="from 01_masks (default: mask_reviews.json, if present)")
     add("--seed", type=int, default=0)
 
     add = command("frames", _frames, "extract jump-broadcast's labelled frames from its videos").add_argument

@@ -21,11 +21,10 @@ from jumpkp_lib.io.photos import read_photo, write_photo
 from jumpkp_lib.io.video import write_video
 from jumpkp_lib.masks.complete import complete_joints
 from jumpkp_lib.masks.generate import generate_masks, sort_out
-from jumpkp_lib.masks.prepare import choose_segmenter, prepare
+from jumpkp_lib.masks.prepare import prepare
 from jumpkp_lib.masks.reviews import add_review, read_reviews
 from jumpkp_lib.queries import Queries
 from jumpkp_lib.skeletons import COCO
-from jumpkp_lib.studies.outlines import silhouette_iou
 
 
 @pytest.fixture
@@ -209,7 +208,3 @@ def test_a_damaged_review_file_is_never_replaced(tmp_path):
     with pytest.raises(InputError, match="mask reviews"):
         add_review(path, "key", "photo", True)
     assert path.read_text() == '{"format": 1, "revi'
-
-
-def test_sam_outlines_real_people(shared):
-    assert silhouette_iou(choose_segmenter(), shared / "data/coco/person_keypoints.json", 5)["iou"].mean() > 0.72

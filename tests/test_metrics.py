@@ -4,11 +4,15 @@ from figures import drawn, pillar, runner
 from numpy.testing import assert_allclose
 
 from jumpkp_lib.body import PART_KINDS, J, torso_length
+from jumpkp_lib.data.clips import LabelledClip
 from jumpkp_lib.geometry.crop import Crop
 from jumpkp_lib.geometry.figure import Figure
 from jumpkp_lib.metrics.clips import average_precision, direction_errors
 from jumpkp_lib.metrics.points import Errors, distances, pck, pooled, thickness_errors
+from jumpkp_lib.metrics.regions import iou, region_hits
 from jumpkp_lib.queries import Queries
+from jumpkp_lib.skeletons import BODY
+from jumpkp_lib.track import Track
 
 
 def error(figure, query, predicted, strict=True):
@@ -94,4 +98,15 @@ def test_average_precision_on_paper():
 def test_limb_directions_ignore_scale_and_count_a_missing_limb():
     turned = Crop(np.zeros(2), 100, 15).to_crop(runner())
     turned[J["left_wrist"]] = np.nan
-    assert_allclose(np.sort(direction_errors(runner(), turned)), [15] * 7 + [180])
+    clip = LabelledClip("one", BODY, runner()[None], np.zeros(1), np.array([""]), list, "", np.zeros((1, 4)))
+    track = Track(np.zeros(1), BODY, np.pad(turned, ((0, 0), (0, 1)), constant_values=1)[None])
+    assert_allclose(np.sort(direction_errors(clip, track)[0]), [15] * 7 + [180], atol=1e-4)
+
+
+def test_regions_on_paper():
+    region = np.zeros((60, 60), bool)
+    region[10:50, 20:40] = True  # 20 px wide, so its outline at x = 19.5 has a tolerance of 2 px
+    on, near = region_hits(np.array([[30, 30], [21, 30], [18, 30], [16, 30], [99, 30], [np.nan, np.nan]]), region)
+    assert on.tolist() == [True, True, False, False, False, False]
+    assert near.tolist() == [False, True, True, False, False, False]
+    assert iou(region, np.roll(region, 10, 1)) == pytest.approx(1 / 3) and np.isnan(iou(region[:5], region[:5]))

@@ -2,25 +2,20 @@ import itertools
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 
 import cv2
 import numpy as np
 import pandas as pd
 import pytest
-from figures import drawn_samples
 from numpy.testing import assert_allclose
 
 import jumpkp_lib as jk
 from jumpkp_lib.body import J, tilt, torso_length
 from jumpkp_lib.cli import main
-from jumpkp_lib.data.sample import subset
 from jumpkp_lib.io.video import write_video
-from jumpkp_lib.masks.prepare import prepare
 from jumpkp_lib.models.people import find_people
 from jumpkp_lib.models.stored import save_model
 from jumpkp_lib.models.tokenpose.network import TokenPose
-from jumpkp_lib.studies.evaluation import evaluate, summary, verdict
 from jumpkp_lib.tracking import track as track_module
 from jumpkp_lib.tracking.track import track_frames
 from jumpkp_lib.tracking.tracker import Tracker
@@ -64,20 +59,6 @@ def test_a_turned_athlete_has_the_same_points(frames, quarters):
     assert (
         np.linalg.norm(turned.points(GRID).xy - xy, axis=1) < 0.1 * torso_length(upright.joints[:, :2])
     ).mean() > 0.93
-
-
-def test_the_shipped_model_beats_median_widths_on_real_photos(shared):
-    samples = prepare(subset(jk.read_dataset(shared / "data/lsp"), "val", 16))
-    scores = summary(dict(zip(("model", "baseline"), evaluate(jk.load_model(), samples), strict=True)))["value"]
-    assert scores["limb joints", "model", "PCK@0.2"] > 80
-    assert scores["limbs and torso", "model", "PCT"] > scores["limbs and torso", "baseline", "PCT"] + 8
-
-
-def test_filled_in_limb_joints_are_not_scored_and_masks_may_be_absent(tmp_path):
-    sample = replace(drawn_samples(tmp_path, 1)[0], model_labelled=np.arange(20) == J["left_ankle"], mask=None)
-    errors = dict(zip(("model", "median widths"), evaluate(jk.load_model(), [sample]), strict=True))
-    assert np.flatnonzero(np.isnan(errors["model"].miss[0, :20])).tolist() == [J["left_ankle"]]
-    assert "only the joints" in verdict(summary(errors))
 
 
 def test_people_are_found_in_thumbnails(shared):

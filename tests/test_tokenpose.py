@@ -17,7 +17,7 @@ from jumpkp_lib.models.tokenpose.heatmaps import decode, from_cells, gaussians, 
 from jumpkp_lib.models.tokenpose.model import TokenPoseModel
 from jumpkp_lib.models.tokenpose.network import TokenPose
 from jumpkp_lib.queries import HEAD_EXTENSION, Queries
-from jumpkp_lib.studies.ablation import PAPER
+from jumpkp_lib.studies.ablation import ROWS
 from jumpkp_lib.training.run import row_config
 from jumpkp_lib.training.tokenpose import augmented_crop, training_points
 
@@ -109,7 +109,7 @@ def test_the_compiled_network_gives_torchs_heatmaps():
     assert (model.run(model.run(inputs), encoded) - expected).std() < 0.03 * expected.std()
 
 
-@pytest.mark.parametrize("row", [*PAPER.index, "V-E 2 0", "V-E 3 1", "V-A 2 0", "V-A 3 1", "NP 2"])
+@pytest.mark.parametrize("row", [*ROWS, "V-E 2 0", "V-E 3 1", "V-A 2 0", "V-A 3 1", "NP 2"])
 def test_every_row_of_the_tables_builds_and_its_queries_are_independent(row):
     network = random_network(**row_config(row), backbone="patches")
     encoded = torch.rand(1, 5, sum(network.embedding.vectors))

@@ -10,18 +10,24 @@ import torch
 from figures import drawn_samples
 from numpy.testing import assert_allclose
 
+from jumpkp_lib.body import torso_length
 from jumpkp_lib.cli import main
+from jumpkp_lib.data.datasets import read_dataset
 from jumpkp_lib.data.jump_broadcast import write_jump_broadcast
-from jumpkp_lib.masks.reviews import read_reviews
+from jumpkp_lib.errors import InputError
+from jumpkp_lib.masks.generate import generate_masks
+from jumpkp_lib.masks.reviews import add_review, read_reviews
+from jumpkp_lib.metrics.points import distances, pck
 from jumpkp_lib.models.loading import load_model
 from jumpkp_lib.models.stored import read_model
+from jumpkp_lib.models.tokenpose.model import TokenPoseModel
 from jumpkp_lib.models.tokenpose.network import TokenPose
 from jumpkp_lib.queries import Queries
-from jumpkp_lib.studies.ablation import PAPER, findings, run_ablation
+from jumpkp_lib.studies.ablation import ROWS, SMALL, aligned_errors, run_ablation
 from jumpkp_lib.track import Track
-from jumpkp_lib.training.default import SHIPPED_SCHEDULE, train_head
+from jumpkp_lib.training.default import SHIPPED_SCHEDULE, cauchy, train_head
 from jumpkp_lib.training.loop import Schedule, Trainer, fit
-from jumpkp_lib.training.tokenpose import HeatmapTask, photo_examples, train_tokenpose
+from jumpkp_lib.training.tokenpose import HeatmapTask, fit_tokenpose, heatmap_loss, photo_examples, train_tokenpose
 
 STORED = Path(__file__).parent / "stored"
 TINY = {"backbone": "patches", "width": 32, "depth": 1}
@@ -46,10 +52,10 @@ def test_an_interrupted_run_resumes_to_the_same_weights(samples):
 
     def run(key, limit=99):
         draw = Draw()
-        draw.limit = limit
+        draw.key, draw.limit = key, limit
         torch.manual_seed(0)
         task = HeatmapTask(TokenPose(depth=1))
-        return fit(task, draw, Schedule(4, batch=2), key, save_every=2), task.state_dict(), draw.count
+        return fit(task, draw, Schedule(4, batch=2), save_every=2), task.state_dict(), draw.count
 
     with pytest.raises(KeyboardInterrupt):
         run("stopped", limit=6)
@@ -122,13 +128,82 @@ def test_the_default_head_learns_and_becomes_a_model(samples, tmp_path):
     assert load_model(tmp_path / "head.safetensors").header["training"]["photos"] == 2
 
 
-def test_the_ablation_trains_every_row_and_its_findings_read_the_papers_table(samples):
-    table = run_ablation(samples, samples[:1], steps=1)
-    assert table.index.unique("model").tolist() == PAPER.index.tolist() and len(table.loc["V-A 2 1"]) == 3
-    table[list(PAPER)] = PAPER.loc[table.index.get_level_values("model")].to_numpy()
-    assert findings(table)["holds"].all()
-    table.loc[("V-A 2 1", 2), "head"] = 40
-    assert findings(table)["holds"].tolist() == [False, True, True, True]
+def test_the_ablation_trains_a_network_of_its_own_for_every_row_and_seed(samples):
+    table = run_ablation(samples, samples[:1], steps=2)
+    assert table.index.tolist() == [*((row, 0) for row in ROWS), ("V-A 2 1", 1), ("V-A 2 1", 2)]
+    assert ((table >= 0) & (table <= 100)).all(axis=None) and not table.duplicated().any()
+
+
+def test_a_small_network_beats_any_answer_that_ignores_the_query(samples):
+    network, _ = fit_tokenpose(samples, Schedule(120, batch=2, rate=3e-3), SMALL, views=2)
+    truth = samples[0].figure().points(Queries.joints() + Queries.grid()).xy
+    blind = max(pck(distances(truth, point, torso_length(samples[0].joints)), 0.2) for point in truth[::5])
+    assert pck(aligned_errors(network, samples).miss, 0.2) > 2 * blind > 0
+
+
+def slots(queries):
+    return np.column_stack([np.eye(39)[queries.part], queries.along, queries.across])
+
+
+def test_a_model_with_its_own_encoding_needs_that_function(samples, tmp_path, capsys):
+    path, queries = tmp_path / "own.safetensors", Queries.joints() + Queries.grid(stations=3)
+    train_tokenpose(samples, path, Schedule(20, batch=2), TINY | {"encoding": slots})
+    network, _ = fit_tokenpose(samples, Schedule(20, batch=2), TINY | {"encoding": slots})
+    loaded, fresh = (
+        model.encode(samples[0].picture(), samples[0].box).points(queries).xy
+        for model in (load_model(path, encoding=slots), TokenPoseModel(network))
+    )
+    assert_allclose(loaded, fresh)
+    assert len(np.unique(loaded.round(), axis=0)) > 10
+    with pytest.raises(InputError, match="encodes queries differently"):
+        load_model(path, encoding=lambda queries: slots(queries.mirrored()))
+    assert main(["predict", str(samples[0].path), "--model", str(path), "--out", str(tmp_path / "out")]) == 1
+    assert "load_model(path, encoding=slots)" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("encoding", "message"),
+    [(lambda q: q.along, "one row a query"), (lambda q: np.where(q.is_joint, np.nan, 1)[:, None], "finite")],
+)
+def test_a_wrong_encoding_is_refused_before_training(encoding, message):
+    with pytest.raises(InputError, match=message):
+        TokenPose(encoding, **TINY)
+
+
+def test_an_own_loss_is_used_and_an_edit_of_it_is_seen(samples):
+    def first(**loss):
+        return fit_tokenpose(samples, Schedule(1, batch=2), TINY, **loss)[1].iloc[0, 0]
+
+    assert first(loss=lambda *maps: 2 * heatmap_loss(*maps)) == pytest.approx(2 * first())
+    assert first(loss=lambda *maps: 3 * heatmap_loss(*maps)) == pytest.approx(3 * first())
+
+
+def test_the_default_head_takes_an_own_loss(samples, tmp_path):
+    def first(**loss):
+        return train_head(samples, tmp_path / "head.safetensors", Schedule(1, batch=2), 3, **loss)["joints"][0]
+
+    assert first(loss=lambda miss: 2 * cauchy(miss)) == pytest.approx(2 * first(), rel=1e-3)
+
+
+QUICK = ["--model", "V-A 2 1", "--backbone", "patches", "--steps", "1", "--batch", "1"]
+
+
+def test_train_leaves_a_file_that_appeared_while_it_ran(samples, tmp_path, monkeypatch, capsys):
+    out, step = tmp_path / "model.safetensors", Trainer.step
+    monkeypatch.setattr(Trainer, "step", lambda *args: (out.write_bytes(b"another run's"), step(*args)))
+    assert main(["train", str(write_jump_broadcast(samples, tmp_path / "data")), *QUICK, "--out", str(out)]) == 1
+    assert out.read_bytes() == b"another run's" and "model_2.safetensors" in capsys.readouterr().err
+    assert read_model(tmp_path / "model_2.safetensors")[0]["training"]["steps"] == 1
+
+
+def test_train_follows_the_working_folders_reviews(samples, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    data = write_jump_broadcast(samples, tmp_path / "data")
+    rejected = generate_masks(read_dataset(data), None)[0]
+    add_review("mask_reviews.json", rejected.key, rejected.sample.name, False)
+    assert main(["train", "data", "--steps", "1", "--batch", "1", "--out", "head.safetensors"]) == 0
+    assert "mask_reviews.json" in capsys.readouterr().out
+    assert read_model("head.safetensors")[0]["training"]["masks"] == len(samples) - 1
 
 
 class Line(torch.nn.Linear):

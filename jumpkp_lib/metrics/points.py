@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.stats import bootstrap
 
 from ..body import HEAD, JOINTS, PART_KINDS, PARTS, J, kind_of, torso_length
 from ..geometry.figure import Figure
@@ -17,7 +18,10 @@ _COLUMN = np.array([*map(kind_of, PARTS), "head", *["joints"] * len(JOINTS)])
 
 
 def distances(truth: np.ndarray, predicted: np.ndarray, reference: np.ndarray | float) -> np.ndarray:
-    """Misses in reference lengths. NaN where there is no truth or reference; infinite for a missing prediction."""
+    """The misses (...) of points (..., 2), in units of ``reference``, a length in pixels.
+
+    NaN where there is no truth or reference; infinite for a missing prediction.
+    """
     miss = np.linalg.norm(predicted - truth, axis=-1) / reference
     return np.where(np.isfinite(truth[..., 0] + reference), np.nan_to_num(miss, nan=np.inf, posinf=np.inf), np.nan)
 
@@ -33,6 +37,7 @@ def thickness_errors(
 ) -> np.ndarray:
     """Difference between true and predicted thickness; their sum on opposite sides. NaN for joints and missing truth.
 
+    ``truth`` and ``predicted`` are (queries, 2) in pixels; the result is in half-widths of the part.
     Strictly, thickness grows past 1 outside the part. The authors' rule (``strict=False``) folds it back
     towards 0.5, so that far misses can score as correct.
     """
@@ -76,7 +81,7 @@ class Errors:
         )
 
     def scores(self, seed: int = 0) -> pd.DataFrame:
-        """Each measure with its 95% interval, as percentages except for the mean thickness error."""
+        """Each measure with its 95% interval, in percent except for the mean thickness error. "PCT" is strict."""
         measures = {
             **{f"PCK@{t}": (100.0 * (self.miss <= t), self.miss) for t in (0.2, 0.1, 0.05)},
             "PCT": (100.0 * (self.strict < 0.2), self.strict),
@@ -101,6 +106,10 @@ def pooled(values: np.ndarray, seed: int = 0, draws: int = 1000) -> tuple[float,
     sums, counts = np.nansum(values, axis=1, dtype=float)[counts > 0], counts[counts > 0]
     if len(counts) < 2:
         return sums[0] / counts[0] if len(counts) else np.nan, np.nan, np.nan
-    picks = np.random.default_rng(seed).integers(len(counts), size=(draws, len(counts)))
-    low, high = np.quantile(sums[picks].sum(1) / counts[picks].sum(1), [0.025, 0.975])
-    return sums.sum() / counts.sum(), low, high
+
+    def mean(sums: np.ndarray, counts: np.ndarray, axis: int = -1) -> np.ndarray:
+        return sums.sum(axis) / counts.sum(axis)
+
+    resampled = bootstrap((sums, counts), mean, paired=True, n_resamples=draws, method="percentile", rng=seed)
+    low, high = resampled.confidence_interval
+    return float(mean(sums, counts)), low, high

@@ -1,6 +1,7 @@
 """Any model file as a `Model`, and the athlete in a photo."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -26,8 +27,13 @@ def _is_hub_name(name: str) -> bool:
     return not local and bool(re.fullmatch(r"\w[\w.-]*/\w[\w.@-]*", name))
 
 
-def load_model(path: PathLike | PoseSource | None = None) -> Model:
-    """The shipped model, or another: a file that jumpkp trained, one of the authors' checkpoints, or a `PoseSource`."""
+def load_model(
+    path: PathLike | PoseSource | None = None, encoding: Callable[[Queries], np.ndarray] | None = None
+) -> Model:
+    """The shipped model, or another: a file that jumpkp trained, one of the authors' checkpoints, or a `PoseSource`.
+
+    A TokenPose that was trained with an encoding function needs that function as ``encoding``.
+    """
     if callable(path):
         return SourceModel(path)
     if not path:
@@ -48,9 +54,9 @@ def load_model(path: PathLike | PoseSource | None = None) -> Model:
     if header["kind"] == "default":
         return DefaultModel(path)
     from .tokenpose.model import TokenPoseModel
-    from .tokenpose.network import TokenPose
+    from .tokenpose.network import stored_network
 
-    return TokenPoseModel(fill(TokenPose(**header["config"]), weights, path))
+    return TokenPoseModel(fill(stored_network(header["config"], path, encoding), weights, path))
 
 
 def candidate_boxes(picture: np.ndarray, choice: ArrayLike | None = None) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What all plots share. Figures are made without pyplot, so none is shown twice or left open."""
+"""What all plots share. They are made without pyplot, so none is shown twice or left open."""
 
 import io
 from collections.abc import Sequence
@@ -9,12 +9,13 @@ from matplotlib.figure import Figure
 
 
 class Plot(Figure):
-    """A figure that shows itself in a notebook."""
+    """A plot that shows itself in a notebook. Its titles and axis labels are its alternative text."""
 
-    def _repr_png_(self) -> bytes:
+    def _repr_png_(self) -> tuple[bytes, dict[str, str]]:
         file = io.BytesIO()
         self.savefig(file, format="png")
-        return file.getvalue()
+        words = (text for one in self.axes for text in (one.get_title(), one.get_ylabel(), one.get_xlabel()) if text)
+        return file.getvalue(), {"alt": "; ".join(dict.fromkeys(words)) or "Pictures"}
 
 
 def panels(

@@ -1,35 +1,13 @@
 """Plots of training and evaluation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 import seaborn as sns
 
-from ..body import LIMB_JOINTS
-from ..data.sample import Sample
-from ..geometry.crop import frame_crop
 from ..metrics.points import Errors, pck
-from ..models.interface import Model
-from ..queries import Queries
-from ..skeletons import BODY
-from ..training.tokenpose import augmented_crop, training_points
-from .figures import Plot, gallery, panels
-from .overlay import closeup, dots, paint_skeleton
-from .truth import BLUE, GREEN, YELLOW
-
-
-def plot_augmentation(sample: Sample, seed: int = 0) -> Plot:
-    """Augmented crops with their true points: blue left of the axis, yellow right of it."""
-    rng, picture, pictures, titles = np.random.default_rng(seed), sample.picture(), [], []
-    for _ in range(6):
-        crop = augmented_crop(sample.box, picture.shape, rng)
-        (queries, xy), canvas = training_points(sample.figure(), crop, "angle", rng), crop.cut(picture)
-        for chosen, colour in ((queries.across < 0, BLUE), (queries.across > 0, YELLOW)):
-            dots(canvas, xy[chosen], colour, 2)
-        pictures.append(canvas)
-        titles.append(f"{crop.rotation:+.0f}°{', mirrored' * crop.mirrored}")
-    return gallery(pictures, titles, 6)
+from .figures import Plot, panels
 
 
 def plot_losses(history: pd.DataFrame) -> Plot:
@@ -37,8 +15,9 @@ def plot_losses(history: pd.DataFrame) -> Plot:
     figure, axes = panels(1, history.shape[1], (min(9.6, 5 * history.shape[1]), 2.8))
     for one, name in zip(axes, history, strict=True):
         one.plot(history[name], color="C0", alpha=0.25, linewidth=0.6)
-        one.plot(history[name].rolling(max(2, len(history) // 20), min_periods=1, center=True).mean(), color="C0")
+        one.plot(history[name].rolling(max(2, len(history) // 8), min_periods=1, center=True).mean(), color="C0")
         one.set(title=name, xlabel="step")
+    axes[0].set_ylabel("loss")
     return figure
 
 
@@ -82,25 +61,27 @@ def plot_quality(scores: Sequence[float], threshold: float) -> Plot:
     return figure
 
 
-def worst_cases(model: Model, samples: Sequence[Sample], errors: Errors, count: int = 8) -> Plot:
-    """The photos with the lowest PCK@0.1, with the labelled limbs in green."""
-    scores, pictures = np.array([pck(row, 0.1) for row in errors.miss]), []
-    for index in np.argsort(scores)[:count]:
-        sample, picture = samples[index], samples[index].picture()
-        athlete = model.encode(picture, sample.box)
-        crop = frame_crop(athlete.points(Queries.joints()).xy, picture.shape, 360)
-        pictures.append(closeup(picture, athlete, side=360))
-        limbs = np.where(np.isin(range(len(BODY)), LIMB_JOINTS)[:, None], sample.joints, np.nan)
-        paint_skeleton(pictures[-1], crop.to_crop(limbs), BODY, GREEN, 1)
-    return gallery(pictures, [f"{samples[i].name}: {scores[i]:.0f}%" for i in np.argsort(scores)[:count]])
+def plot_maps(picture: np.ndarray, maps: Mapping[str, np.ndarray], marks: Mapping[str, np.ndarray]) -> Plot:
+    """Titled maps (rows, columns), each stretched over the picture, with named points (2,) in its pixels."""
+    figure, axes = panels(1, len(maps), (2.4 * len(maps), 3.9))
+    extent = (-0.5, picture.shape[1] - 0.5, picture.shape[0] - 0.5, -0.5)
+    for one, (title, values) in zip(axes, maps.items(), strict=True):
+        one.imshow(picture.mean(-1), cmap="gray")
+        one.imshow(values, cmap="inferno", alpha=0.5, extent=extent)
+        for index, (name, xy) in enumerate(marks.items()):
+            one.scatter(*xy, 45, ("lime", "cyan", "white")[index % 3], "oXs"[index % 3], edgecolors="black", label=name)
+        one.set_title(title, fontsize=10)
+        one.set_axis_off()
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
+    return figure
 
 
 def plot_times(times: pd.DataFrame) -> Plot:
     """Our time and the peer's for each task."""
     figure, (one,) = panels(size=(7.5, 3.4))
     one.hlines(times.index, times["ours_s"], times["peer_s"].fillna(times["ours_s"]), color="lightgrey")
-    for column, label in (("ours_s", "ours"), ("peer_s", "peer")):
-        one.plot(times[column], times.index, "o", label=label)
+    for column in times[["ours_s", "peer_s"]].dropna(axis=1, how="all"):
+        one.plot(times[column], times.index, "o", label=column.removesuffix("_s"))
     one.set(xscale="log", xlabel="seconds")
     one.invert_yaxis()
     one.legend(frameon=False)

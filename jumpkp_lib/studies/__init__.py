@@ -1,1 +1,1 @@
-"""The measurements that the notebooks run."""
+"""The papers' tables, as short compositions of the library."""

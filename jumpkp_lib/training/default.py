@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from ..body import HALF_WIDTHS, JOINTS, body_size, torso_length
 from ..data.sample import Sample, data_hash
 from ..errors import InputError
 from ..geometry.surface import SECTIONS, Surface, section_queries, station_frames, typical_sections
-from ..io.files import PathLike, content_key
+from ..io.files import PathLike
 from ..models.head import Head, JointHead
 from ..models.stored import fill, read_model, save_model
 from ..models.trunk import MAPS
@@ -25,6 +25,11 @@ from .loop import Batch, Schedule, fit, process
 from .views import View, make_views, restore, stack
 
 SHIPPED_SCHEDULE = Schedule(steps=10_000, batch=32, rate=2e-3, weight_decay=0.05, ema=0.998)
+
+
+def cauchy(miss: Tensor) -> Tensor:
+    """The loss of each point from its miss, in units of a tolerable one. A wrong label pulls little."""
+    return miss.square().log1p()
 
 
 def _mean(values: Tensor, weights: Tensor) -> Tensor:
@@ -39,11 +44,11 @@ def _trust(logits: Tensor, miss: Tensor, known: Tensor, person: Tensor) -> Tenso
 
 
 class _JointTask(nn.Module):
-    """Losses are Cauchy's, so that a wrong label or an exchanged limb pulls little."""
+    """The joints and their confidence."""
 
-    def __init__(self, joints: JointHead) -> None:
+    def __init__(self, joints: JointHead, loss: Callable[[Tensor], Tensor]) -> None:
         super().__init__()
-        self.joints = joints
+        self.joints, self.loss = joints, loss
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         return self.attempt(batch, restore(batch, 0))[0]
@@ -56,7 +61,7 @@ class _JointTask(nn.Module):
         known, torso = batch["joints"][..., 0].isfinite(), batch["torso"][:, None]
         miss = (steps[..., :2] - batch["joints"].nan_to_num()).norm(dim=-1) / torso
         losses = {
-            "joints": _mean((miss / 0.07).square().log1p(), known * batch["weight"]),
+            "joints": _mean(self.loss(miss / 0.07), known * batch["weight"]),
             "joint confidence": _trust(steps[-1, ..., 2], miss[-1], known, batch["person"][:, None]),
         }
         return losses, torch.cat([steps[-1, ..., :2], steps[-1, ..., 2:].sigmoid()], -1).detach()
@@ -65,8 +70,8 @@ class _JointTask(nn.Module):
 class _Task(_JointTask):
     """Joints, and outlines around them."""
 
-    def __init__(self, head: Head) -> None:
-        super().__init__(head.joints)
+    def __init__(self, head: Head, loss: Callable[[Tensor], Tensor]) -> None:
+        super().__init__(head.joints, loss)
         self.outlines = head.outlines
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
@@ -94,7 +99,7 @@ class _Task(_JointTask):
         across = (error * span).sum(-1) / (width + 1e-6) / (0.06 * width + 0.008 * torso)
         near = (miss.detach() < 0.3) & known
         return {
-            "outlines": _mean((miss / 0.07).square().log1p(), known) / 2 + _mean(across.square().log1p(), near),
+            "outlines": _mean(self.loss(miss / 0.07), known) / 2 + _mean(self.loss(across.abs()), near),
             "outline confidence": _trust(steps[-1, ..., 2], miss[-1], known, torch.ones_like(known)),
         }
 
@@ -112,7 +117,7 @@ def _targets(view: View, body: Surface | None) -> dict[str, np.ndarray]:
         named = Surface(np.column_stack([body.joints, view.sample.model_labelled]), body.sections)
         named = named.unmirrored() if view.crop.mirrored else named
         joints = view.crop.to_crop(named.joints[:, :2])
-        if not view.stray and named.sections is not None:
+        if not view.unaligned and named.sections is not None:
             sections = view.crop.to_crop(named.sections)
         weight = (1 - 0.5 * named.joints[:, 2]) * (0.6 if view.sample.noisy_sides else 1)
         torso = float(np.fmax(torso_length(joints), 0.7 * body_size(joints)))
@@ -141,10 +146,12 @@ def train_head(
     views: int = 6,
     backgrounds: Sequence[Path] = (),
     start: PathLike | None = None,
+    loss: Callable[[Tensor], Tensor] = cauchy,
 ) -> pd.DataFrame:
     """Train a head on the samples, from scratch or from the model file ``start``, and store it at ``out``.
 
     ``backgrounds`` are person-free pictures, from which confidence learns to say "nobody here".
+    ``loss`` takes and returns what `cauchy` does.
     The schedule is followed by 30% as many steps again with views that look like footage mixed in, and then by 60% for
     the joints alone, on fresh views. Returns the losses of every step.
     """
@@ -177,15 +184,14 @@ def train_head(
             sampler.calibrate(maps)
         head.outlines.half_widths.copy_(torch.from_numpy(_median_half_widths(list(bodies.values()))))
     data = data_hash(samples)
-    key = content_key(data, views, *backgrounds)
-    first = fit(_Task(head), partial(draw, stored), schedule, key)
+    first = fit(_Task(head, loss), partial(draw, stored), schedule)
     footage = make_views(samples[::2], backgrounds[::2], max(1, 2 * views // 3), footage=True)
     shorter = replace(schedule, steps=math.ceil(0.3 * schedule.steps), rate=schedule.rate / 2)
-    second = fit(_Task(head), partial(draw, stored + 2 * footage), shorter, key)
+    second = fit(_Task(head, loss), partial(draw, stored + 2 * footage), shorter)
     fresh = make_views(samples, backgrounds, 3 * views // 2)
     fresh += make_views(samples[1::2], backgrounds[1::2], max(1, 2 * views // 3), footage=True)
     last = replace(shorter, steps=math.ceil(0.6 * schedule.steps), seed=schedule.seed + 1)
-    third = fit(_JointTask(head.joints), partial(draw, fresh), last, key)
+    third = fit(_JointTask(head.joints, loss), partial(draw, fresh), last)
     if process()[0] == 0:
         counts = {
             "photos": len(samples),

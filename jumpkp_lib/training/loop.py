@@ -129,7 +129,7 @@ class Trainer:
         self.history = state["history"]
 
 
-def fit(task: nn.Module, draw: Draw, schedule: Schedule, data_key: str, save_every: int = 200) -> pd.DataFrame:
+def fit(task: nn.Module, draw: Draw, schedule: Schedule, save_every: int = 200) -> pd.DataFrame:
     """Train a task (see `Trainer`), leave its EMA weights in it, and return the losses of every step.
 
     The checkpoint is kept in the cache under a `fingerprint` of the task, the examples and the schedule, with their
@@ -139,7 +139,7 @@ def fit(task: nn.Module, draw: Draw, schedule: Schedule, data_key: str, save_eve
     if schedule.batch % processes:
         raise InputError(f"a batch of {schedule.batch} cannot be shared by {processes} processes")
     shaping = (Trainer.step, Trainer, Batches, precision(), best_device().type, processes)
-    name = f"checkpoints/{fingerprint(task, draw, schedule, data_key, shaping)}.pt"
+    name = f"checkpoints/{fingerprint(task, draw, schedule, shaping)}.pt"
     trainer = Trainer(task, schedule)
     if path := find(name):
         trainer.resume(path)

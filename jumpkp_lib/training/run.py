@@ -1,8 +1,11 @@
 """``jumpkp train``: from data set folders to a model file."""
 
 import re
+import shutil
+import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import pandas as pd
@@ -10,11 +13,12 @@ import pandas as pd
 from ..data.datasets import check, read_dataset
 from ..data.sample import Sample, subset
 from ..errors import InputError
-from ..io.files import PathLike
+from ..io.files import PathLike, atomic
 from ..io.photos import photos_in
 from ..masks.prepare import prepare
+from ..masks.reviews import REVIEWS
 from .default import SHIPPED_SCHEDULE, train_head
-from .loop import Schedule
+from .loop import Schedule, process
 from .tokenpose import PAPER_SCHEDULE, train_tokenpose
 
 _ENCODINGS = {"V-E": "extension", "V-A": "angle", "NP": "normalised_pose"}
@@ -51,6 +55,18 @@ def train_model(
     return train_tokenpose(samples, out, schedule, row_config(model) | {"backbone": backbone}, start)
 
 
+def _claim(out: Path) -> Path:
+    """Create an empty file under this name or, if it is taken, under the first free one of name_2, name_3 ..."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    names = (out.with_stem(f"{out.stem}_{number}") if number > 1 else out for number in count(1))
+    while True:
+        try:
+            (path := next(names)).touch(exist_ok=False)
+            return path
+        except FileExistsError:
+            continue
+
+
 def train(
     data: Sequence[PathLike],
     out: PathLike,
@@ -64,7 +80,10 @@ def train(
     reviews: PathLike | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Check and prepare the training subset of each data set, train on them together, and return the losses."""
+    """Check and prepare the training subset of each data set, train on them together, and return the losses.
+
+    ``reviews`` is by default the working folder's ``mask_reviews.json``, if there is one. No file is ever replaced.
+    """
     schedule = schedule_of(model)
     if Path(out).suffix != ".safetensors":
         raise InputError(f"{out}: a model file's name must end in .safetensors")
@@ -72,10 +91,21 @@ def train(
         raise InputError(f"{out} exists and would be overwritten; choose another name or delete it")
     if backbone and model == "default":
         raise InputError("the default model has its own trunk; a backbone goes with a model such as 'V-A 2 1'")
+    if reviews is None and Path(REVIEWS).exists():
+        reviews = REVIEWS
+        print(f"Using the mask reviews in {Path(REVIEWS).resolve()}")
     sets = [subset(read_dataset(path), "train") for path in data]
     if problems := [problem for samples in sets for problem in check(samples)]:
         raise InputError("\n".join(problems))
     samples = [sample for one in sets for sample in prepare(one, reviews=reviews, masks=masks)]
     schedule = replace(schedule, steps=steps or schedule.steps, batch=batch, seed=seed)
     empty = photos_in(backgrounds) if backgrounds else ()
-    return train_model(samples, out, model, schedule, backbone or "hrnet", start, empty)
+    with tempfile.TemporaryDirectory() as folder:
+        trained = Path(folder, "model.safetensors")
+        history = train_model(samples, trained, model, schedule, backbone or "hrnet", start, empty)
+        if process()[0] == 0:
+            with atomic(path := _claim(Path(out))) as scratch:
+                shutil.copyfile(trained, scratch)
+            if path != Path(out):
+                raise InputError(f"{out} appeared during training and was left as it is; the model is in {path}")
+    return history

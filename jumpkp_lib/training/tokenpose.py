@@ -1,6 +1,6 @@
 """Training TokenPose as in section 5: on augmented crops or, with the frozen trunk, on its cached views."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import lru_cache
 from pathlib import Path
@@ -16,11 +16,11 @@ from ..data.sample import Sample, data_hash
 from ..errors import InputError
 from ..geometry.crop import Crop, input_crop, narrowed
 from ..geometry.figure import Figure
-from ..io.files import PathLike, content_key
+from ..io.files import PathLike
 from ..models.stored import read_model, save_model
 from ..models.tensors import normalise
 from ..models.tokenpose.authors import pretrained_weights
-from ..models.tokenpose.encodings import encode, fans, head_of, onto_segments
+from ..models.tokenpose.encodings import Encoding, encode, fans, head_of, onto_segments
 from ..models.tokenpose.heatmaps import SIGMA, gaussians, to_cells
 from ..models.tokenpose.network import HEATMAP, TokenPose, TrunkFeatures
 from ..queries import Queries
@@ -30,21 +30,27 @@ from .views import make_views, restore, stack
 #: The paper's schedule: Adam at a constant rate.
 PAPER_SCHEDULE = Schedule(steps=300_000, batch=32, rate=1e-3, anneal=False)
 _POINTS = 50
+#: From heatmaps and their targets (batch, queries, 64, 48) and weights (batch, queries) to one number.
+#: A query without a true point has the weight 0, and every other 1.
+Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+
+def heatmap_loss(heatmaps: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """The paper's `Loss`: half the mean squared error."""
+    return (nn.functional.mse_loss(heatmaps, targets, reduction="none").mean((2, 3)) * weights).mean() / 2
 
 
 class HeatmapTask(nn.Module):
-    """Half the mean squared error of the heatmaps. Slots without a true point count as zero."""
+    """A network with its `Loss`, for `fit`."""
 
-    def __init__(self, network: TokenPose) -> None:
+    def __init__(self, network: TokenPose, loss: Loss = heatmap_loss) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.loss = network, loss
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         inputs = normalise(batch["pixels"]) if "pixels" in batch else restore(batch, 0)
-        errors = nn.functional.mse_loss(
-            self.network(inputs, batch["encoded"]).float(), gaussians(batch["cells"]), reduction="none"
-        )
-        return {"heatmaps": (errors.mean((2, 3)) * batch["weight"]).mean() / 2}
+        heatmaps = self.network(inputs, batch["encoded"]).float()
+        return {"heatmaps": self.loss(heatmaps, gaussians(batch["cells"]), batch["weight"])}
 
 
 def augmented_crop(box: np.ndarray, shape: tuple[int, ...], rng: np.random.Generator) -> Crop:
@@ -55,14 +61,16 @@ def augmented_crop(box: np.ndarray, shape: tuple[int, ...], rng: np.random.Gener
     )
 
 
-def training_points(figure: Figure, crop: Crop, encoding: str, rng: np.random.Generator) -> tuple[Queries, np.ndarray]:
+def training_points(
+    figure: Figure, crop: Crop, encoding: Encoding, rng: np.random.Generator
+) -> tuple[Queries, np.ndarray]:
     """The joints and 50 random queries as they must be asked of this crop, and their true points in it."""
     queries, xy = figure.random_points(_POINTS, rng, head_of(encoding))
     queries = Queries.joints() + onto_segments(queries, fans(figure.joints, figure.anchors))
     return queries.mirrored() if crop.mirrored else queries, crop.to_crop(np.concatenate([figure.joints, xy]))
 
 
-def _targets(figure: Figure, crop: Crop, encoding: str, rng: np.random.Generator) -> dict[str, np.ndarray]:
+def _targets(figure: Figure, crop: Crop, encoding: Encoding, rng: np.random.Generator) -> dict[str, np.ndarray]:
     queries, xy = training_points(figure, crop, encoding, rng)
     cells, encoded = to_cells(xy), encode(queries, encoding)
     weight = ((cells > -3 * SIGMA) & (cells < np.array(HEATMAP) + 3 * SIGMA)).all(1) & np.isfinite(encoded).all(1)
@@ -74,7 +82,7 @@ def _targets(figure: Figure, crop: Crop, encoding: str, rng: np.random.Generator
     return padded | {"weight": padded["weight"][:, 0]}
 
 
-def photo_examples(samples: Sequence[Sample], encoding: str, augment: bool = True) -> Draw:
+def photo_examples(samples: Sequence[Sample], encoding: Encoding, augment: bool = True) -> Draw:
     """Draws a crop of a photo with its encoded queries."""
 
     def draw(rng: np.random.Generator) -> dict[str, np.ndarray]:
@@ -89,8 +97,8 @@ def photo_examples(samples: Sequence[Sample], encoding: str, augment: bool = Tru
     return draw
 
 
-def _view_examples(samples: Sequence[Sample], encoding: str, features: TrunkFeatures, views: int) -> Draw:
-    stored = [view for view in make_views(samples, (), views) if not view.stray]
+def _view_examples(samples: Sequence[Sample], encoding: Encoding, features: TrunkFeatures, views: int) -> Draw:
+    stored = [view for view in make_views(samples, (), views) if not view.unaligned]
     features.calibrate(restore(stack(stored, 1), 0))
     figure = lru_cache(2048)(Sample.figure)
 
@@ -115,6 +123,33 @@ def start_from(network: TokenPose, path: PathLike) -> None:
     network.load_state_dict(fitting, strict=False)
 
 
+def fit_tokenpose(
+    samples: Sequence[Sample],
+    schedule: Schedule,
+    config: dict,
+    start: PathLike | None = None,
+    views: int = 6,
+    loss: Loss = heatmap_loss,
+) -> tuple[TokenPose, pd.DataFrame]:
+    """Train ``TokenPose(**config)``. Returns it with its EMA weights, and the loss of every step.
+
+    To fine-tune, ``start`` names an earlier run's file, such as one on COCO, or any of the authors' checkpoints.
+    On the frozen trunk, each photo gives ``views`` augmented crops.
+    """
+    samples = [sample for sample in samples if np.isfinite(body_size(sample.joints))]
+    if not samples:
+        raise InputError("there is no training photo with a labelled limb")
+    torch.manual_seed(schedule.seed)
+    network = TokenPose(**config)
+    if isinstance(network.backbone, TrunkFeatures):
+        draw = _view_examples(samples, network.encoding, network.backbone, views)
+    else:
+        draw = photo_examples(samples, network.encoding)
+    if start:
+        start_from(network, start)
+    return network, fit(HeatmapTask(network, loss), draw, schedule)
+
+
 def train_tokenpose(
     samples: Sequence[Sample],
     out: PathLike,
@@ -122,25 +157,10 @@ def train_tokenpose(
     config: dict,
     start: PathLike | None = None,
     views: int = 6,
+    loss: Loss = heatmap_loss,
 ) -> pd.DataFrame:
-    """Train ``TokenPose(**config)`` and store its EMA weights at ``out``. Returns the loss of every step.
-
-    To fine-tune, ``start`` names an earlier run's file, such as one on COCO, or any of the authors' checkpoints.
-    """
-    samples = [sample for sample in samples if np.isfinite(body_size(sample.joints))]
-    if not samples:
-        raise InputError("there is no training photo with a labelled limb")
-    torch.manual_seed(schedule.seed)
-    network = TokenPose(**config)
-    encoding = network.config["encoding"]
-    if isinstance(network.backbone, TrunkFeatures):
-        draw = _view_examples(samples, encoding, network.backbone, views)
-    else:
-        draw = photo_examples(samples, encoding)
-    if start:
-        start_from(network, start)
-    data = data_hash(samples)
-    history = fit(HeatmapTask(network), draw, schedule, content_key(data, views, network.config))
+    """As `fit_tokenpose`, but store the network at ``out`` and return only the losses."""
+    network, history = fit_tokenpose(samples, schedule, config, start, views, loss)
     if process()[0] == 0:
-        save_model(out, "tokenpose", network, {"data": data, "photos": len(samples), **asdict(schedule)})
+        save_model(out, "tokenpose", network, {"data": data_hash(samples), "photos": len(samples), **asdict(schedule)})
     return history

@@ -20,14 +20,14 @@ from ..models.runtime import precision
 from ..models.trunk import LANDMARK, MAPS, SIZE, run_trunk
 from .loop import Batch, collate
 
-#: Share of views that are cut as for a stranger, at any rotation, so that confidence learns what a bad crop is.
-_STRAY = 0.15
+#: Share of views that are cut around a box at any rotation, so that confidence learns what a bad crop is.
+_UNALIGNED = 0.15
 _PHOTOS_A_FILE = 50
 _VIEW = np.dtype(
     [
         ("photo", "i4"),
         ("crop", "f8", 5),
-        ("stray", "?"),
+        ("unaligned", "?"),
         ("landmarks", "f4", (len(JOINTS), LANDMARK)),
         *((f"map{i}", "u1", (channels, side, side)) for i, (channels, side) in enumerate(MAPS)),
         *((f"range{i}", "f4", (2, channels, 1, 1)) for i, (channels, _) in enumerate(MAPS)),
@@ -43,14 +43,14 @@ def augment(
     Labelled photos are cut close, so their crops have black borders, from which confidence would learn to tell that
     somebody is there. ``footage`` fills the borders in, and compresses the crop as video does.
     """
-    stray = joints is None or rng.random() < _STRAY
+    unaligned = joints is None or rng.random() < _UNALIGNED
     if joints is None:
         size = np.array(picture.shape[1::-1])
         base = Crop(
             size * rng.uniform(0.15, 0.85, 2), size.min() * rng.uniform(0.2, 1.2), rng.uniform(0, 360) * rng.integers(2)
         )
     else:
-        base = box_crop(box_around(joints), rng.uniform(0, 360)) if stray else aligned_crop(joints)
+        base = box_crop(box_around(joints), rng.uniform(0, 360)) if unaligned else aligned_crop(joints)
     shift, zoom, turn = rng.normal(0, 0.025, 2) * base.width, rng.lognormal(-0.03, 0.1), rng.normal(0, 10)
     crop = Crop(base.centre + shift, base.width * zoom, base.rotation + turn, bool(rng.integers(2)))
     border = int(rng.choice([cv2.BORDER_REFLECT, cv2.BORDER_REPLICATE])) if footage else cv2.BORDER_CONSTANT
@@ -65,7 +65,7 @@ def augment(
         pixels = compress(pixels, int(rng.integers(72, 224)), int(rng.integers(15, 70)))
     if chance[2] < 0.08:
         pixels[int(rng.integers(130, 200)) :] = 0
-    return pixels, crop, stray
+    return pixels, crop, unaligned
 
 
 def _write(photos: Sequence[tuple[Path, np.ndarray | None, int]], seed: list[int], footage: bool, file: Path) -> None:
@@ -74,7 +74,7 @@ def _write(photos: Sequence[tuple[Path, np.ndarray | None, int]], seed: list[int
     for index, (path, joints, count) in enumerate(photos):
         picture = read_photo(path)
         for _, view in zip(range(count), rows, strict=False):
-            pixels, crop, view["stray"] = augment(picture, joints, rng, footage)
+            pixels, crop, view["unaligned"] = augment(picture, joints, rng, footage)
             found = run_trunk(pixels, crop, outlines=True)
             view["photo"], view["landmarks"] = index, found.landmarks
             view["crop"] = (*crop.centre, crop.width, crop.rotation, crop.mirrored)
@@ -91,7 +91,7 @@ class View:
 
     sample: Sample | None
     crop: Crop
-    stray: bool
+    unaligned: bool
     file: np.ndarray
     row: int
     file_key: str
@@ -133,14 +133,14 @@ def make_views(samples: Sequence[Sample], backgrounds: Sequence[Path], count: in
         some, seeds = photos[first : first + _PHOTOS_A_FILE], [int(footage), first]
         path = cached_file("views", ".npy", partial(_write, some, seeds, footage), precision())
         file = np.asarray(np.load(path, mmap_mode="r"))
-        for row, (photo, (x, y, width, rotation, mirrored), stray) in enumerate(
-            file[["photo", "crop", "stray"]].tolist()
+        for row, (photo, (x, y, width, rotation, mirrored), unaligned) in enumerate(
+            file[["photo", "crop", "unaligned"]].tolist()
         ):
             views.append(
                 View(
                     owners[first + photo],
                     Crop(np.array([x, y]), width, rotation, bool(mirrored)),
-                    stray,
+                    unaligned,
                     file,
                     row,
                     path.stem,

@@ -1,6 +1,8 @@
 """Section 4.2: a query as keypoint, thickness and angle vectors, or as a point of the normalised pose."""
 
+from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +12,9 @@ from ...geometry.divide import draw_figure
 from ...geometry.figure import Figure
 from ...queries import FIRST_JOINT, HEAD_EXTENSION, Queries
 
+#: The name of one of the paper's encodings, or a function from queries to an array (queries, numbers). A function is
+#: asked about joints, segments, and the head by angle; elbows and knees reach it as points of their segments.
+Encoding = str | Callable[[Queries], np.ndarray]
 #: The lengths of each encoding's vectors.
 VECTORS = {"extension": (len(JOINTS), 3), "angle": (len(JOINTS), 3, 1), "normalised_pose": (2,)}
 _TEMPLATE_SIDE = 420
@@ -17,7 +22,7 @@ _TEMPLATE_LEFT = {"shoulder": (38, 92), "elbow": (92, 92), "wrist": (142, 92), "
                   "knee": (22, 272), "ankle": (22, 352), "heel": (16, 366), "toe": (56, 366)}  # fmt: skip
 
 
-def head_of(encoding: str) -> int:
+def head_of(encoding: Encoding) -> int:
     """The part code by which an encoding addresses the head."""
     return HEAD_EXTENSION if encoding == "extension" else HEAD
 
@@ -68,10 +73,29 @@ def _normalised_pose(queries: Queries) -> np.ndarray:
     return (xy + 0.5) / _TEMPLATE_SIDE
 
 
-def encode(queries: Queries, encoding: str) -> np.ndarray:
+def _by_function(queries: Queries, function: Callable[[Queries], np.ndarray]) -> np.ndarray:
+    rows = np.asarray(function(queries), float)
+    if rows.ndim != 2 or len(rows) != len(queries):
+        raise InputError(f"an encoding returns one row a query, so ({len(queries)}, numbers), not {rows.shape}")
+    return rows
+
+
+def signature(function: Callable[[Queries], np.ndarray]) -> dict[str, Any]:
+    """What a model file keeps of an encoding function: its name, its size, and a checksum of its values."""
+    grid = Queries.grid(lines=4, stations=8)
+    rows = _by_function(Queries.joints() + grid[~np.isin(grid.part, BENDS)], function)
+    if not np.isfinite(rows).all():
+        raise InputError("an encoding must give finite numbers for every query, joints included")
+    checksum = np.random.RandomState(0).uniform(-1, 1, rows.size) @ rows.ravel()  # a stream that numpy never changes
+    return {"function": getattr(function, "__name__", "encoding"), "size": rows.shape[1], "checksum": float(checksum)}
+
+
+def encode(queries: Queries, encoding: Encoding) -> np.ndarray:
     """The network's input for queries that went through `onto_segments`: the encoding's vectors, side by side."""
     if (queries.part == (HEAD if encoding == "extension" else HEAD_EXTENSION)).any():
         raise InputError(f"the {encoding} encoding addresses the head the other way")
+    if callable(encoding):
+        return _by_function(queries, encoding)
     if encoding == "normalised_pose":
         return _normalised_pose(queries)
     by_angle = queries.part == HEAD

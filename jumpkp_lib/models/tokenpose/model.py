@@ -52,7 +52,7 @@ class TokenPoseModel(SourceModel):
     def __init__(self, network: TokenPose, flip_test: bool = True, translate: Translate | None = None) -> None:
         self.device, self.flip_test = best_device(), flip_test
         self.network = network.to(self.device).eval()
-        self.encoding = network.config["encoding"]
+        self.encoding = network.encoding
         self.head = head_of(self.encoding)
         self.translate = translate or self._translate
         #: Our own encodings need the pose for elbows and knees alone.

@@ -1,5 +1,6 @@
 """The network. Queries attend to the image and never to each other, so a picture's keys and values are made once."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -11,7 +12,7 @@ from torch.nn import functional
 from ...errors import InputError, index_of
 from ..head import Sampler
 from ..trunk import MAPS
-from .encodings import VECTORS
+from .encodings import VECTORS, Encoding, signature
 
 #: (width, height) of the input and of a heatmap.
 INPUT, HEATMAP = (192, 256), (48, 64)
@@ -118,13 +119,16 @@ def sine_table(width: int) -> Tensor:
 
 
 class TokenPose(nn.Module):
-    """TokenPose-Base by default. Each row of the paper's Tables 1 and 2 is (encoding, layers, concat_after)."""
+    """TokenPose-Base by default. Each row of the paper's Tables 1 and 2 is (encoding, layers, concat_after).
+
+    ``encoding`` is "angle", "extension", "normalised_pose", or a function (see `Encoding`).
+    """
 
     position: Tensor
 
     def __init__(
         self,
-        encoding: str = "angle",
+        encoding: Encoding = "angle",
         layers: int = 2,
         concat_after: int = 1,
         backbone: str = "hrnet",
@@ -133,19 +137,22 @@ class TokenPose(nn.Module):
         widths: Sequence[int] | None = None,
     ) -> None:
         super().__init__()
-        encoding = list(VECTORS)[index_of(encoding, list(VECTORS), "encoding")]
+        stored: Any = (
+            signature(encoding) if callable(encoding) else list(VECTORS)[index_of(encoding, list(VECTORS), "encoding")]
+        )
+        self.encoding: Encoding = encoding if callable(encoding) else stored
         choice = index_of(backbone, BACKBONES, "backbone")
         if not 0 <= concat_after <= layers or layers < 1:
             raise InputError("an embedding has at least one layer, and concatenates after 0 to that many")
         widths = widths or [width if concat_after > 1 else max(width >> i, 8) for i in reversed(range(layers))]
         self.config: dict[str, Any] = {
-            "encoding": encoding, "layers": layers, "concat_after": concat_after, "backbone": BACKBONES[choice],
+            "encoding": stored, "layers": layers, "concat_after": concat_after, "backbone": BACKBONES[choice],
             "width": width, "depth": depth, "widths": list(widths),
         }  # fmt: skip
         self.backbone = (HRNet, nn.Identity, TrunkFeatures)[choice]()
         self.patches = nn.Linear((32 * 4 * 3, 3 * 16 * 12, MAPS[0][0] * 4 * 3)[choice], width)
         self.register_buffer("position", sine_table(width))
-        self.embedding = Embedding(VECTORS[encoding], widths, concat_after)
+        self.embedding = Embedding([stored["size"]] if callable(encoding) else VECTORS[stored], widths, concat_after)
         self.blocks: Any = nn.ModuleList(Block(width) for _ in range(depth))
         cells = HEATMAP[0] * HEATMAP[1]
         self.head = nn.Sequential(
@@ -189,3 +196,21 @@ class TokenPose(nn.Module):
 
     def forward(self, inputs: Tensor, encoded: Tensor) -> Tensor:
         return self.heatmaps(self.remember(inputs), encoded)
+
+
+def stored_network(config: dict[str, Any], path: object, encoding: Encoding | None = None) -> TokenPose:
+    """The untrained network that a model file describes. One that was trained with a function needs that function."""
+    if isinstance(wanted := config["encoding"], str):
+        if encoding not in (None, wanted):
+            raise InputError(f"{path} was trained with the {wanted} encoding, and takes no other")
+        return TokenPose(**config)
+    name = wanted["function"]
+    if not callable(encoding):
+        raise InputError(
+            f"{path} was trained with a query encoding of its own, the function {name}, and a model file holds no "
+            f"code. Define that function in Python, and call load_model(path, encoding={name})"
+        )
+    given = signature(encoding)
+    if given["size"] != wanted["size"] or not math.isclose(given["checksum"], wanted["checksum"], abs_tol=1e-4):
+        raise InputError(f"{path} was trained with the function {name}, and the given one encodes queries differently")
+    return TokenPose(encoding, **{key: value for key, value in config.items() if key != "encoding"})

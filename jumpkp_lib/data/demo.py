@@ -5,51 +5,40 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from ..body import JOINTS, box_around
-from ..data.datasets import check, read_dataset
-from ..data.sample import Sample, subset
 from ..errors import InputError
 from ..io.assets import sample_clip
-from ..io.cache import cached_array, find, store
+from ..io.cache import find, store
 from ..io.files import PathLike
 from ..io.fingerprint import fingerprint
 from ..io.photos import read_photo, write_photo
 from ..io.video import Clip
-from ..models.default import default_model
-from ..tracking.track import track_frames
+from .datasets import check, read_dataset
+from .sample import Sample, subset
 
 DEMONSTRATION = (
-    "These are frames of the sample clip. Their joints are model-labelled by the shipped model, "
-    "so every score here is a demonstration, not a measurement. Pass `--data` for real labels."
+    "These are frames of the sample clip, with one person to train on and one to validate on. Their joints and masks "
+    "are model-labelled, so every score here is a demonstration, not a measurement. Pass `--data` for real labels."
 )
-#: Each person's subset, a point on them in the first of their frames, and their frames.
-_PEOPLE = {"jumper": ("train", (650, 250), range(0, 156, 12)), "bystander": ("val", (1380, 720), range(60, 180, 20))}
-
-
-def _joints(path: Path, point: tuple[int, int], frames: range) -> np.ndarray:
-    clip = Clip(path)
-    followed = ((i / float(clip.rate), picture) for i, picture in clip.pictures(range(frames.start, frames.stop, 2)))
-    return track_frames(followed, point, outlines=False).body.joints[:: frames.step // 2, :, :2].astype(float)
+#: Each frame's person, subset and joints, model-labelled by the tracker of jumpkp 0.1.0.
+_LABELS = Path(__file__).with_name("demo_joints.csv")
 
 
 def demo_samples() -> list[Sample]:
     """The jumper's upright frames to train on, and the bystander's to validate on."""
-    clip, samples = Clip(sample_clip()), []
-    for athlete, (name, point, frames) in _PEOPLE.items():
-        joints = cached_array("demo", partial(_joints, clip.path, point, frames), default_model())
-        names = {frame: f"demo/{fingerprint(clip.path, frame)}.jpg" for frame in frames}
-        for frame, picture in clip.pictures(frame for frame in frames if not find(names[frame])):
-            store(names[frame], partial(write_photo, picture=picture))
-        paths = {frame: Path(find(names[frame]) or "") for frame in frames}
-        samples += [
-            Sample(
-                f"{athlete}_{frame}", path, xy, box_around(xy), athlete, name, model_labelled=np.ones(len(JOINTS), bool)
-            )
-            for (frame, path), xy in zip(paths.items(), joints, strict=True)
-            if np.isfinite(xy).all()
-        ]
-    return samples
+    clip, labels = sample_clip(), pd.read_csv(_LABELS, index_col=["athlete", "subset", "frame"])
+    folder = f"demo/{fingerprint(clip)}"
+    paths = {frame: path for frame in labels.index.unique("frame") if (path := find(f"{folder}/{frame}.jpg"))}
+    if missing := sorted(set(labels.index.unique("frame")) - set(paths)):
+        for frame, picture in Clip(clip).pictures(missing):
+            paths[frame] = store(f"{folder}/{frame}.jpg", partial(write_photo, picture=picture))
+    everything = np.ones(len(JOINTS), bool)
+    return [
+        Sample(f"{athlete}_{frame}", paths[frame], xy, box_around(xy), athlete, name, model_labelled=everything)
+        for (athlete, name, frame), xy in zip(labels.index, labels.to_numpy().reshape(len(labels), -1, 2), strict=True)
+    ]
 
 
 def load_samples(data: PathLike | None, name: str, limit: int | None = None) -> list[Sample]:

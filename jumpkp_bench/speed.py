@@ -16,33 +16,30 @@ import pandas as pd
 import torch
 from tqdm.auto import tqdm
 
-from ..data.jump_broadcast import read_jump_broadcast, write_jump_broadcast
-from ..data.sample import Sample
-from ..data.staged import stage_fall
-from ..errors import InputError
-from ..geometry.crop import aligned_crop
-from ..geometry.figure import Figure
-from ..io.assets import sample_clip
-from ..io.files import PathLike
-from ..io.video import Clip, write_video
-from ..metrics.clips import clip_misses
-from ..metrics.points import thickness_errors
-from ..models.default import default_model
-from ..models.runtime import full_precision, precision
-from ..models.tokenpose.authors import load_authors_model
-from ..models.tokenpose.model import TokenPoseModel
-from ..models.tokenpose.network import TokenPose
-from ..queries import Queries
-from ..tracking.detectors import ModelDetector, detect_rotations
-from ..tracking.kinematic import refine_kinematic
-from ..tracking.track import track_frames
-from ..tracking.trial import Trial
-from ..training.loop import Batches, Trainer
-from ..training.tokenpose import PAPER_SCHEDULE, HeatmapTask, photo_examples
+from jumpkp_lib.data.jump_broadcast import read_jump_broadcast, write_jump_broadcast
+from jumpkp_lib.data.sample import Sample
+from jumpkp_lib.errors import InputError
+from jumpkp_lib.geometry.crop import aligned_crop
+from jumpkp_lib.geometry.figure import Figure
+from jumpkp_lib.io.assets import sample_clip
+from jumpkp_lib.io.files import PathLike
+from jumpkp_lib.io.video import Clip, write_video
+from jumpkp_lib.metrics.points import thickness_errors
+from jumpkp_lib.models.default import default_model
+from jumpkp_lib.models.loading import find_athlete
+from jumpkp_lib.models.runtime import full_precision, precision
+from jumpkp_lib.models.tokenpose.authors import load_authors_model
+from jumpkp_lib.models.tokenpose.model import TokenPoseModel
+from jumpkp_lib.models.tokenpose.network import TokenPose
+from jumpkp_lib.queries import Queries
+from jumpkp_lib.tracking.track import track_frames
+from jumpkp_lib.training.loop import Batches, Trainer
+from jumpkp_lib.training.tokenpose import PAPER_SCHEDULE, HeatmapTask, photo_examples
+
 from .peer import Task, peer_tasks
 
-TARGETS = {"evaluation_grid": 200, "training_points": 100, "thickness_metric": 200, "tokenpose_grid": 3,
-           "default_grid": 15, "requery": 30, "training_step": 2, "fall_tracking": 15}  # fmt: skip
+#: Tasks that the peer has only one way of doing.
+_SAME_PEER = {"default_grid": "tokenpose_grid", "default_single_pass": "tokenpose_grid", "tokenpose_requery": "requery"}
 _MEDIAPIPE = """
 import sys, time, cv2, mediapipe
 def run():
@@ -96,7 +93,10 @@ def _our_tasks(sample: Sample, tokenpose: TokenPoseModel) -> dict[str, Task]:
         "training_points": lambda: fresh().random_points(50, rng),
         "thickness_metric": lambda: (thickness_errors(fresh(), grid, truth, guess) < 0.2).mean(),
         "tokenpose_grid": lambda: tokenpose.encode(picture, sample.box).points(everything),
-        "default_grid": lambda: model.body(picture, [model.look(picture, upright, outlines=True)]).points(everything),
+        "default_grid": lambda: find_athlete(picture, sample.box, model).points(everything),
+        "default_single_pass": lambda: model.body(picture, [model.look(picture, upright, outlines=True)]).points(
+            everything
+        ),
         "requery": lambda: seen.points(one),
         "tokenpose_requery": lambda: seen_by_tokenpose.points(one),
         "training_step": lambda: trainer.step(batches[next(steps)]),
@@ -118,28 +118,10 @@ def against_authors(sample: Sample, peer: PathLike | None, repeats: int = 5) -> 
         tokenpose = load_authors_model(weights, flip_test=False) if peer else TokenPoseModel(network, flip_test=False)
         rows: dict[str, tuple[float, ...]] = {}
         for name, task in tqdm(_our_tasks(read_jump_broadcast(data)[0], tokenpose).items(), "timing", leave=False):
-            same_as = {"default_grid": "tokenpose_grid", "tokenpose_requery": "requery"}.get(name)
+            same_as = _SAME_PEER.get(name)
             ours = _in_both_precisions(task, repeats)
             rows[name] = *ours, rows[same_as][-1] if same_as else seconds(theirs[name], repeats) if peer else np.nan
     return pd.DataFrame.from_dict(rows, "index", columns=["ours_s", "ours_fp32_s", "peer_s"]).rename_axis("task")
-
-
-def fall_tracking(sample: Sample, frames: tuple[int, int, int], repeats: int = 1) -> tuple[pd.DataFrame, pd.Series]:
-    """The default tracker against the ski paper's 36 passes on one staged fall, and the PCK@0.2 of both."""
-    trial = Trial(stage_fall(sample, frames), default_model())
-    pictures = list(trial.clip.pictures())
-    ours = seconds(
-        lambda: track_frames(zip(trial.clip.times, pictures, strict=True), trial.boxes[0], outlines=False), 3
-    )
-    times = []
-    for _ in range(repeats):  # the tracker's runs have warmed the same network
-        start = time.perf_counter()
-        detect_rotations(ModelDetector(trial.model), pictures, trial.boxes)
-        times.append(time.perf_counter() - start)
-    table = pd.DataFrame({"ours_s": ours, "peer_s": np.median(times)}, pd.Index(["fall_tracking"], name="task"))
-    tracks = {"default tracker": trial.track, "36-pass kinematic": refine_kinematic(trial.candidates)}
-    scores = {name: 100 * (clip_misses(trial.clip, track) <= 0.2).mean() for name, track in tracks.items()}
-    return table, pd.Series(scores, name="PCK@0.2")
 
 
 def video_rates(frames: int, mediapipe: PathLike | None, repeats: int = 3) -> pd.DataFrame:

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..errors import InputError
-from ..io.files import PathLike
+from jumpkp_lib.errors import InputError
+from jumpkp_lib.io.files import PathLike
 
 Task = Callable[[], object]
 

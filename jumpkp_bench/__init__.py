@@ -1,0 +1,1 @@
+"""The timings that `07_speed` runs. Nothing in `jumpkp_lib` imports them."""
