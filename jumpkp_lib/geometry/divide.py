@@ -64,23 +64,31 @@ def divide(silhouette: np.ndarray, joints: np.ndarray, hidden: np.ndarray) -> np
     return mask
 
 
+def skeleton_pixels(joints: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """(N, 2) x and y of nine pixels along each labelled part's axis, inside a mask of this (height, width)."""
+    ends = _capsules(joints)[0]
+    ends = ends[np.isfinite(ends).all((1, 2))]
+    stations = ends[:, :1] + np.linspace(0.1, 0.9, 9)[:, None] * (ends[:, 1:] - ends[:, :1])
+    return np.clip(np.rint(stations).astype(int), 0, np.array(shape[::-1]) - 1).reshape(-1, 2)
+
+
+def axis_distances(mask: np.ndarray, joints: np.ndarray) -> np.ndarray:
+    """For up to 5,000 mask pixels, the distance from their own part's axis in typical half-widths; 0 without one."""
+    rows, columns = (a[:: 1 + len(a) // 5000] for a in np.nonzero(mask))
+    distance, radius = _distances(np.column_stack([columns, rows]), joints)
+    own = (distance / radius)[np.arange(len(rows)), np.argsort(_LABELS)[mask[rows, columns] - 1]]
+    return np.where(np.isfinite(own), own, 0)
+
+
 def quality(mask: np.ndarray, joints: np.ndarray) -> float:
     """From 0 to 1: the share of the skeleton that the mask covers, less its spill far from each part's axis.
 
     A mask that lacks one limb keeps most of its score, so partly correct masks stay in use.
     """
-    rows, columns = np.nonzero(mask)
-    ends = _capsules(joints)[0]
-    ends = ends[np.isfinite(ends).all((1, 2))]
-    if not len(rows) or not len(ends) or np.isnan(body_size(joints)):
+    if not mask.any() or np.isnan(body_size(joints)):
         return 0.0
-    stations = ends[:, :1] + np.linspace(0.1, 0.9, 9)[:, None] * (ends[:, 1:] - ends[:, :1])
-    x, y = np.clip(np.rint(stations).astype(int), 0, np.array(mask.shape[::-1]) - 1).T
-    rows, columns = (a[:: 1 + len(a) // 5000] for a in (rows, columns))
-    distance, radius = _distances(np.column_stack([columns, rows]), joints)
-    own = (distance / radius)[np.arange(len(rows)), np.argsort(_LABELS)[mask[rows, columns] - 1]]
-    spill = (own[np.isfinite(own)] > 1.7).sum() / len(own)
-    return float((mask[y, x] > 0).mean() * max(0.0, 1 - 2.5 * spill))
+    x, y = skeleton_pixels(joints, mask.shape).T
+    return float((mask[y, x] > 0).mean() * max(0.0, 1 - 2.5 * (axis_distances(mask, joints) > 1.7).mean()))
 
 
 def draw_figure(joints: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
