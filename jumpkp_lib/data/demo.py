@@ -58,7 +58,7 @@ def describe(samples: Sequence[Sample], data: PathLike | None) -> str:
     derived = np.any([sample.model_labelled for sample in samples], axis=0).sum()
     supplied = any((mask := s.mask) and not (mask.generated or mask.model_labelled) for s in samples)
     masks = "came with the data set" if supplied else "are model-labelled"
-    return f"Photos used: {len(samples)}. {derived} of the 20 joints are model-labelled; part masks {masks}."
+    return f"On the {len(samples)} photos used, {derived} of the 20 joints are model-labelled, and part masks {masks}."
 
 
 def with_masks(samples: Sequence[Sample]) -> list[Sample]:
