@@ -32,7 +32,7 @@ from jumpkp_lib.models.tokenpose.authors import load_authors_model
 from jumpkp_lib.models.tokenpose.model import TokenPoseModel
 from jumpkp_lib.models.tokenpose.network import TokenPose
 from jumpkp_lib.queries import Queries
-from jumpkp_lib.tracking.track import track_frames
+from jumpkp_lib.tracking.track import track_clip
 from jumpkp_lib.training.loop import Batches, Trainer
 from jumpkp_lib.training.tokenpose import PAPER_SCHEDULE, HeatmapTask, photo_examples
 
@@ -138,7 +138,7 @@ def video_rates(frames: int, mediapipe: PathLike | None, repeats: int = 3) -> pd
 
         def follow(queries: Queries) -> Callable[[], object]:
             outlines = not queries.is_joint.all()
-            return lambda: track_frames(((f.time, f.picture) for f in Clip(path)), outlines=outlines).points(queries)
+            return lambda: track_clip(path, outlines=outlines, cache=False).points(queries)
 
         times = {
             "whole grid": _in_both_precisions(follow(everything), repeats),

@@ -134,7 +134,7 @@ class _Job:
         if given.people:
             track = track_saved(clip, given.people, given.boxes, self.model, self.outlines, options.start, options.end)
         else:
-            track = track_clip(clip.path, given.boxes.get(0), self.model, self.outlines)
+            track = track_clip(clip, given.boxes or None, self.model, self.outlines, options.start, options.end)
         notes, slow_motion = self._rows(table, source, track), options.slow_motion or clip.slow_motion
         if not options.slow_motion and slow_motion != 1:
             notes.append(f"its tags say that it plays {slow_motion:g} times slower than life, which was undone")

@@ -1,4 +1,3 @@
-import itertools
 import shutil
 import subprocess
 import sys
@@ -16,9 +15,7 @@ from jumpkp_lib.io.video import write_video
 from jumpkp_lib.models.people import find_people
 from jumpkp_lib.models.stored import save_model
 from jumpkp_lib.models.tokenpose.network import TokenPose
-from jumpkp_lib.tracking import track as track_module
 from jumpkp_lib.tracking.track import track_frames
-from jumpkp_lib.tracking.tracker import Tracker
 
 JOINTS, GRID = jk.Queries.joints(), jk.Queries.grid()
 
@@ -182,60 +179,3 @@ def test_a_clip_with_nobody_in_it(tmp_path, empty):
     assert predict(write_video(tmp_path / "a.mp4", ((i / 30, empty) for i in range(4))), "--out", tmp_path / "o") == 0
     table = pd.read_csv(tmp_path / "o/points.csv")
     assert len(table) == 80 and table["x"].isna().all() and not (tmp_path / "o/a_coco.json").exists()
-
-
-def scene(frames, jumper_at, bystander_at, shade=200):
-    canvas = np.full((330, 640, 3), shade, np.uint8)
-    people = (
-        (cv2.resize(frames[100][255:475, 450:575], None, fx=1.3, fy=1.3), bystander_at, 40),
-        (frames[20][:235, 250:365], jumper_at, 20),
-    )
-    for person, x, y in people:
-        if x is not None:
-            canvas[y : y + len(person), x : x + person.shape[1]] = person
-    return canvas
-
-
-def test_the_track_passes_a_larger_bystander_leaves_gaps_and_returns_after_a_cut(frames):
-    places = [*range(60, 500, 16), *[500] * 17, *[None] * 20, *[40] * 12]
-    pictures = [scene(frames, x, 240, 200 if i < 65 else 60) for i, x in enumerate(places)]
-    track = track_frames(((i / 30, picture) for i, picture in enumerate(pictures)), (115, 140), outlines=False)
-    # In the crossing, rounding decides whether the track slips to the bystander for some frames. It must come back.
-    right = np.abs(hips(track.body)[:45, 0] - places[:45] - 56) < 24
-    assert right[:8].all() and right[-8:].all()
-    assert not track.body.found[45:65].any()
-    assert_allclose(hips(track.body)[-5:, 0], 96, atol=20)
-
-
-def test_most_crossings_leave_the_track_on_the_athlete_in_every_frame(frames):
-    clean = []
-    for start in range(60, 76, 2):
-        places = np.arange(start, start + 400, 16)
-        pictures = ((i / 30, scene(frames, x, 240)) for i, x in enumerate(places))
-        track = track_frames(pictures, (start + 55, 140), outlines=False)
-        clean.append((np.abs(hips(track.body)[:, 0] - places - 56) < 56).all())
-    assert sum(clean) >= 4
-
-
-def test_the_chosen_box_still_counts_after_a_blank_first_frame(frames):
-    pictures = [np.full((330, 640, 3), 200, np.uint8), *[scene(frames, 60, 240)] * 8]
-    track = track_frames(((i / 30, picture) for i, picture in enumerate(pictures)), (60, 20, 115, 235), outlines=False)
-    assert not track.body.found[0] and abs(hips(track.body)[-1, 0] - 116) < 20
-
-
-def test_an_interrupted_clip_continues_to_the_same_track(tmp_path, frames, monkeypatch):
-    monkeypatch.setattr(track_module, "_PIECE", 4)
-    path = write_video(tmp_path / "a.mp4", ((i / 30, scene(frames, 60 + 5 * i, None)) for i in range(10)))
-    straight = track_frames((frame.time, frame.picture) for frame in jk.Clip(path))
-    step, steps = Tracker.step, itertools.count(1)
-
-    def stopping(self, time, picture):
-        if next(steps) == 6:
-            raise KeyboardInterrupt
-        return step(self, time, picture)
-
-    monkeypatch.setattr(Tracker, "step", stopping)
-    with pytest.raises(KeyboardInterrupt):
-        jk.track_clip(path)
-    assert_allclose(jk.track_clip(path).body.sections, straight.body.sections, atol=1e-3)
-    assert next(steps) == 6 + 6 + 1

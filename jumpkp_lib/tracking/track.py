@@ -1,94 +1,129 @@
-"""An athlete's track through a clip: made in resumable pieces, stored, and queried like a picture."""
+"""The default tracker's entry points: from a clip, or from pictures in memory, to a `Track`."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict
-from itertools import chain, islice
-from pathlib import Path
+from functools import partial
+from itertools import chain, dropwhile, islice, takewhile
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
 from ..errors import InputError
-from ..io.cache import find, store
 from ..io.files import PathLike
 from ..io.fingerprint import fingerprint
-from ..io.video import MAX_FRAMES, Clip
+from ..io.video import Clip, Frame
 from ..models.default import default_model
 from ..models.interface import Model
 from ..track import Track
-from .path import repair_sides
-from .tracker import State, Tracker
+from .frames import Frames
+from .settings import TrackerSettings
+from .settle import settled_track
+from .survey import cuts, repeats, survey_in_pieces
+from .tracker import Tracker
 
-_PIECE = 300
-
-
-def _follow(tracker: Tracker, frames: Iterable[tuple[float, np.ndarray]]) -> Track:
-    passes = tracker.passes
-    times, bodies = zip(*((time, tracker.step(time, picture)) for time, picture in frames), strict=True)
-    values = np.array([body.values for body in bodies], np.float32)
-    sections = np.array([body.sections for body in bodies], np.float32) if tracker.outlines else None
-    return Track(np.array(times), tracker.model.skeleton, values, sections, history={"passes": tracker.passes - passes})
+#: A point (x, y) or a box (x, y, width, height) in the first frame that is tracked, or such for some frame numbers.
+Choice = ArrayLike | Mapping[int, ArrayLike] | None
+#: Pairs of seconds and an RGB picture.
+Pictures = Iterable[tuple[float, np.ndarray]]
 
 
-def _tracker(choice: ArrayLike | None, model: Model | None, outlines: bool) -> Tracker:
-    return Tracker(model or default_model(), choice, outlines)
+def _choices(choice: Choice, numbers: np.ndarray) -> dict[int, np.ndarray]:
+    """The choices by frame number."""
+    given = choice if isinstance(choice, Mapping) else {} if choice is None else {numbers[0]: choice}
+    for frame in given:
+        if frame not in numbers:
+            raise InputError(
+                f"the athlete is chosen in frame {frame}, but frames {numbers[0]} to {numbers[-1]} are tracked"
+            )
+    return {int(frame): np.atleast_1d(np.asarray(given[frame], float)) for frame in sorted(given)}
+
+
+def _track(
+    frames: Frames, survey: np.ndarray, choice: Choice, model: Model | None, outlines: bool,
+    settings: TrackerSettings | None, bar: tqdm, **history: Any,
+) -> Track:  # fmt: skip
+    model, settings = model or default_model(), settings or TrackerSettings()
+    choices, starts = _choices(choice, survey["frame"]), cuts(survey)
+    distinct = ~repeats(survey)
+    # The row of each frame: a repeated frame shares that of the frame before.
+    row_of, shot = np.cumsum(distinct) - 1, np.searchsorted(starts, np.arange(len(survey)), "right")
+    bar.reset(distinct.sum())
+    by_row = {int(row_of[frame - survey["frame"][0]]): place for frame, place in choices.items()}
+    rows = Tracker(frames, model, outlines, settings, bar.update).run(survey[distinct], shot[distinct], by_row)
+    frames.release()
+    track = settled_track(rows, shot[distinct], row_of, survey, model.skeleton, settings)
+    track.history.update(
+        history,
+        size=list(frames.shape[::-1]),
+        model=model.name,
+        settings={name: np.array(value).tolist() for name, value in asdict(settings).items()},
+        first_frame=int(survey["frame"][0]),
+        choices={str(frame): place.tolist() for frame, place in choices.items()},
+        cuts=survey["frame"][starts].tolist(),
+        passes=int(rows["passes"].sum()),
+        searches=int(rows["searches"].sum()),
+    )
+    return track
 
 
 def track_frames(
-    frames: Iterable[tuple[float, np.ndarray]],
-    choice: ArrayLike | None = None,
+    frames: Pictures | Callable[[], Pictures],
+    choice: Choice = None,
     model: Model | None = None,
     outlines: bool = True,
+    settings: TrackerSettings | None = None,
 ) -> Track:
-    """Follow an athlete through (time, RGB picture) pairs from any source. See `track_clip`."""
-    track = _follow(_tracker(choice, model, outlines), frames)
-    repair_sides(track.body, track.times)
-    return track
+    """As `track_clip`, for (seconds, RGB picture) pairs, and without the cache.
 
+    They are read more than once. So all are held in memory, unless ``frames`` is a function that gives them afresh.
+    """
+    pairs = frames if callable(frames) else partial(iter, list(frames))
 
-def _joined(pieces: list[Path]) -> Track:
-    """Pieces are copied in one at a time, so that memory holds the track only once."""
-    last = Track.load(pieces[-1])
-    count, passes = _PIECE * (len(pieces) - 1) + len(last), 0
-    arrays = (last.times, last.values, last.sections)
-    whole = [np.empty((count, *array.shape[1:]), array.dtype) for array in arrays if array is not None]
-    for index, piece in enumerate(map(Track.load, pieces)):
-        for target, values in zip(whole, (piece.times, piece.values, piece.sections), strict=False):
-            target[index * _PIECE : (index + 1) * _PIECE] = values
-        passes += piece.passes
-    return Track(whole[0], last.skeleton, whole[1], whole[2] if len(whole) > 2 else None, history={"passes": passes})
+    def read(start: int) -> Iterator[Frame]:
+        numbered = islice(enumerate(pairs()), start, None)
+        return (Frame(index, time, partial(np.asarray, picture)) for index, (time, picture) in numbered)
+
+    if next(read(0), None) is None:
+        raise InputError("there is no frame to track")
+    source = Frames(read)
+    return _track(
+        source, survey_in_pieces(iter(source), "", np.inf), choice, model, outlines, settings, tqdm(disable=True)
+    )
 
 
 def track_clip(
-    path: PathLike, choice: ArrayLike | None = None, model: Model | None = None, outlines: bool = True
+    path: PathLike | Clip,
+    choice: Choice = None,
+    model: Model | None = None,
+    outlines: bool = True,
+    start: float | None = None,
+    end: float | None = None,
+    settings: TrackerSettings | None = None,
+    cache: bool = True,
 ) -> Track:
-    """Follow one athlete: the most prominent, or the one at a point (x, y) or in a box (x, y, w, h) of the first frame.
+    """Follow one athlete through a clip, forwards and backwards.
 
-    Without ``outlines`` only the joints are found, which is faster. The work is cached every 300 frames by the clip's
-    content, so the same call continues an interrupted run.
+    choice: a point (x, y) on the athlete or their box (x, y, width, height), in pixels of the first frame that is
+        tracked; or a mapping from the clip's frame numbers to such. By default the athlete is the one whom the camera
+        follows, or who moves most.
+    outlines: without them only the points are found, which is faster.
+    start, end: seconds of the clip's own time. The frames from ``start`` to ``end``, both included, are tracked.
+    cache: whether the work is kept by the clip's content, so that the same call continues an interrupted run.
     """
-    clip, tracker = Clip(path), _tracker(choice, model, outlines)
+    clip = Clip.of(path)
     clip.refuse_if_too_long()
-    chosen = None if choice is None else np.asarray(choice, float)
-    key = fingerprint(_follow, tracker, clip.path, chosen)
-    frames = iter(tqdm(clip, clip.path.name, clip.expected_frames or None, leave=False, unit="frame", disable=None))
-    pieces: list[Path] = []
-    for first in frames:
-        if first.index >= MAX_FRAMES:
-            raise InputError(f"{path}: more than the limit of {MAX_FRAMES:,} frames; cut it into parts")
-        name, some = f"tracks/{key}-{len(pieces)}", chain([first], islice(frames, _PIECE - 1))
-        if (piece := find(f"{name}.npz")) and (state := find(f"{name}-state.npz")):
-            with np.load(state) as file:
-                tracker.state = State(**{name: file[name][()] for name in asdict(tracker.state)})
-            for _ in some:
-                pass
-        else:
-            piece = store(f"{name}.npz", _follow(tracker, ((frame.time, frame.picture) for frame in some)).save)
-            store(f"{name}-state.npz", lambda path: np.savez(path, **asdict(tracker.state)))
-        pieces.append(piece)
-    track = _joined(pieces)
-    repair_sides(track.body, track.times)
-    return track
+    first, last = start or 0.0, np.inf if end is None else end
+    if not 0 <= first <= last:
+        raise InputError(f"the start ({first:g} s) must lie between 0 and the end")
+    frames = Frames(clip.frames, fingerprint(clip.frames) if cache else "")
+    wanted = takewhile(lambda f: f.time <= last + 1e-6, dropwhile(lambda f: f.time < first - 1e-6, frames))
+    if (opening := next(wanted, None)) is None:
+        raise InputError(f"{clip.path} has no frame from {first:g} s" + ("" if end is None else f" to {end:g} s"))
+    show = partial(
+        tqdm, desc=clip.path.name, total=clip.expected_frames or None, leave=False, unit="frame", disable=None
+    )
+    survey = survey_in_pieces(iter(show(chain([opening], wanted))), frames.key, last)
+    with show() as bar:
+        return _track(frames, survey, choice, model, outlines, settings, bar, clip=clip.path.name)

@@ -1,0 +1,56 @@
+"""A clip's pictures in any order, in bounded memory."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..io.video import Frame
+from .activity import activity, thumbnail
+
+#: The most pixels of decoded frames that are kept. In the usual video formats a pixel takes 1.5 to 3 bytes.
+_KEPT_PIXELS = 250_000_000
+
+
+class Frames:
+    """``read(start)`` gives a clip's frames from that number on. ``key`` stands for their content in the cache.
+
+    The latest frames are kept as they were decoded, so going backwards decodes the clip again only now and then.
+    """
+
+    def __init__(self, read: Callable[[int], Iterator[Frame]], key: str = "") -> None:
+        self.key, self._read = key, read
+        self._kept: dict[int, Frame] = {}
+        self._ahead: Iterator[Frame] = iter(())
+        first = next(read(0))
+        #: The pictures' height and width.
+        self.shape: tuple[int, ...] = first.picture.shape[:2]
+        self._room = max(_KEPT_PIXELS // (self.shape[0] * self.shape[1]), 4)
+
+    def __iter__(self) -> Iterator[Frame]:
+        return self._from(0)
+
+    def _from(self, start: int) -> Iterator[Frame]:
+        self._kept = {}
+        for frame in self._read(start):
+            # The copy does not hold on to the RGB picture, which is twice as large.
+            self._kept[frame.index] = replace(frame)
+            self._kept.pop(frame.index - self._room, None)
+            yield frame
+
+    def activity(self, row: np.void) -> np.ndarray:
+        """The `activity` in the frame of a row that has the survey's fields; none in the first frame of a shot."""
+        before, after = (thumbnail(self.picture(index)) for index in (max(row["frame"] - 1, 0), row["frame"]))
+        return activity(after if row["cut"] else before, after, row["camera"])
+
+    def release(self) -> None:
+        """Free the kept frames and the decoder."""
+        self._kept, self._ahead = {}, iter(())
+
+    def picture(self, index: int) -> np.ndarray:
+        """The RGB picture of the frame with this number."""
+        while index not in self._kept:
+            if index < next(iter(self._kept), 0) or next(self._ahead, None) is None:
+                self._ahead = self._from(max(index - self._room * 3 // 4, 0))
+                next(self._ahead)
+        return replace(self._kept[index]).picture
