@@ -10,6 +10,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,6 +18,7 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 import jumpkp_lib as jk
+from jumpkp_lib.cli import main
 from jumpkp_lib.io import streams, video
 from jumpkp_lib.io.video import DamagedClip, kind_of
 
@@ -254,3 +256,21 @@ def test_going_back_gives_the_same_frames(tmp_path, monkeypatch, name, options, 
         sought.clear()
         assert [(frame.index, frame.time, frame.picture.tobytes()) for frame in clip.frames(start)] == frames[start:]
     assert (len(sought) < 14) == seeks
+
+
+def test_predict_reads_a_mixed_folder_and_numbered_frames(tmp_path, capsys):
+    (folder := tmp_path / "in").mkdir()
+    first, *rest = greys(3)
+    first.save(folder / "a.webp", save_all=True, append_images=rest, duration=50)
+    content = made(folder / "half.mkv", rate=6).read_bytes()
+    (folder / "half.mkv").write_bytes(content[: len(content) * 3 // 4])
+    (folder / "notes.txt").write_text("windy")
+    options = ["--out", str(tmp_path / "out"), "--no-overlay"]
+    assert main(["predict", str(folder), *options]) == 1
+    said = "".join(capsys.readouterr())
+    assert "notes.txt" in said and "half.mkv is cut short" in said
+    for number, picture in zip((9, 10, 11), greys(3), strict=True):
+        jk.write_photo(tmp_path / "run" / f"{number}.png", np.asarray(picture))
+    assert main(["predict", str(tmp_path / "run"), "--frames", "50", *options]) == 0
+    times = pd.read_csv(tmp_path / "out/points.csv").groupby("source")["time"].unique()
+    assert_allclose([times["a.webp"], times["run"]], [[0, 0.05, 0.1], [0, 0.02, 0.04]])
