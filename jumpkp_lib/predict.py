@@ -128,6 +128,7 @@ class _Job:
     def clip(self, given: _Input, stem: Path, table: Path, source: str) -> list[str]:
         from .analysis.exports import write_all
         from .analysis.motion import Motion
+        from .pictures.clip_page import write_clip_page
         from .tracking.track import track_clip
 
         clip, options = Clip.of(given.clip or given.path), self.options
@@ -138,13 +139,12 @@ class _Job:
         notes, slow_motion = self._rows(table, source, track), options.slow_motion or clip.slow_motion
         if not options.slow_motion and slow_motion != 1:
             notes.append(f"its tags say that it plays {slow_motion:g} times slower than life, which was undone")
-        motion = Motion(track, slow_motion, options.metres_per_pixel)
+        motion = Motion(track, slow_motion, options.metres_per_pixel, options.cutoff, options.height)
+        notes += motion.verdict() if track.body.found.any() else []
         notes += write_all(stem, motion, self.queries).notes
-        if options.overlay:
-            from .pictures.motion import plot_angles
-
-            write_overlay_video(f"{stem}_overlay.mp4", clip, track, self.marks)
-            plot_angles(motion).savefig(f"{stem}_angles.png")
+        overlay = write_overlay_video(f"{stem}_overlay.mp4", clip, track, self.marks) if options.overlay else None
+        angles = Path(f"{stem}_angles.png") if options.overlay else None
+        write_clip_page(f"{stem}_report.html", motion, clip, given.name, overlay, angles)
         return notes
 
 

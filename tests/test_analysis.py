@@ -80,9 +80,9 @@ def test_a_jump_with_a_known_flight(forward, rate, jitter):
     assert flight.take_off == pytest.approx(0.5, abs=0.035) and flight.flight_time == pytest.approx(0.6, abs=0.04)
     assert flight.speed == pytest.approx(np.hypot(forward, 2.943), rel=0.06)
     assert flight.angle == pytest.approx(np.degrees(np.arctan2(2.943, abs(forward))), abs=3)
-    assert flight.length == pytest.approx(0.6 * abs(forward), abs=0.12) and flight.rise == pytest.approx(
-        0.441, abs=0.07
-    )
+    # From toe to heel: the foot is 0.16 m long.
+    assert flight.length == pytest.approx(max(0.6 * abs(forward) - 0.16 * (forward > 0), 0), abs=0.05)
+    assert flight.rise == pytest.approx(0.441, abs=0.07)
 
 
 def test_running_has_its_speed_contacts_and_step_frequency():

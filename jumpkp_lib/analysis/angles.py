@@ -6,14 +6,19 @@ They are signed by the way the athlete faces, so a mirrored clip gives the same 
 import numpy as np
 import pandas as pd
 
-from ..body import SIDES, TORSO, P, directions
+from ..body import ENCLOSING, SIDES, TORSO, P, directions
+from ..geometry.facing import facing as fronts
 from ..tracking.path import shortest_path
-from .signals import smooth, unwrap
+from .shots import BRIDGE, DOUBTFUL
+from .signals import bridged, frame_time, mended, rate_of, running_median, runs, smooth, unwrap
 
 #: How many seconds of clear evidence it takes to accept that the athlete has turned round.
 _TURNING = 0.3
-#: Degrees from one frame to the next that only a tracking error gives.
-_GLITCH = 50
+#: Degrees off the neighbouring frames that make a value doubtful, and that only a tracking error gives.
+_ODD, _GLITCH = 20, 70
+#: The ankle's range in degrees. A foot beyond it is drawn the wrong way round.
+_ANKLE = (-80, 60)
+_PARTS = ("upper_arm", "forearm", "thigh", "lower_leg", "foot")
 
 
 def _turn(start: np.ndarray, end: np.ndarray) -> np.ndarray:
@@ -24,54 +29,86 @@ def _turn(start: np.ndarray, end: np.ndarray) -> np.ndarray:
 def facing(joints: np.ndarray, times: np.ndarray) -> np.ndarray:
     """+1 in the frames where the athlete, stood upright, faces right, and -1 where left.
 
-    Knees bend backwards and feet point forwards at any tilt, so this holds through a somersault.
+    Knees bend backwards and feet point forwards at any tilt, so this holds through a somersault. It is settled over
+    time, so a frame that shows no front, or the wrong one, follows its neighbours.
     """
-    d = directions(joints)
-    hints = [
-        sign * np.sin(np.radians(_turn(d[:, P[f"{side}_{upper}"]], d[:, P[f"{side}_{lower}"]])))
-        for side in SIDES
-        for upper, lower, sign in (("thigh", "lower_leg", -1), ("lower_leg", "foot", 1))
-    ]
-    evidence = np.nan_to_num(hints).mean(0) * (np.median(np.diff(times)) if len(times) > 1 else 1)
+    with np.errstate(invalid="ignore"):
+        evidence = fronts(joints)[:, [TORSO, P["left_thigh"], P["right_thigh"]]].mean(1) * frame_time(times) / 2
     switch = _TURNING * (1 - np.eye(2))
     return 2 * shortest_path(np.column_stack([evidence, -evidence]) / 2, lambda _: switch) - 1
 
 
-def _stray_turns(degrees: np.ndarray) -> np.ndarray:
-    """The whole turns by which an unwrapped angle to the torso has left the natural range of -120 to 240 degrees.
+def _forwards(lean: np.ndarray, sign: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """The unwrapped lean to the right as a lean forwards. A twist in the air does not reverse the somersault.
 
-    Smooth motion keeps its count, as in an arm circle. A step that no limb makes is a glitch, after which counting
-    starts again; otherwise one bad frame would shift the rest of the clip by 360.
+    So forwards changes only while the athlete is upright and not rotating, and the whole turns made so far are kept.
     """
-    turns, known = np.zeros(len(degrees)), np.flatnonzero(np.isfinite(degrees))
-    for stretch in np.split(known, np.flatnonzero(np.abs(np.diff(degrees[known])) > _GLITCH) + 1) if len(known) else ():
-        turns[stretch] = 360 * ((np.median(degrees[stretch]) + 120) // 360)
-    return turns
+    off_upright = (lean + 180) % 360 - 180
+    calm = (np.abs(off_upright) < 45) & ~(np.abs(running_median(rate_of(lean, times), times, 0.2)) > 90)
+    calm[np.isfinite(lean).argmax()] = True
+    held = sign[np.maximum.accumulate(np.where(calm, np.arange(len(lean)), 0))]
+    changes = np.diff(held, prepend=held[0])
+    return held * lean - np.cumsum(np.nan_to_num(changes * (lean - off_upright)))
 
 
-def angles(joints: np.ndarray, times: np.ndarray, cutoff: float = np.inf) -> pd.DataFrame:
-    """One row a frame, from joints (frames, 20, 2), smoothed at ``cutoff`` Hz.
+def _continuous(degrees: np.ndarray, to_torso: np.ndarray) -> np.ndarray:
+    """An angle that runs on through whole circles, as an arm's does. ``to_torso`` makes it relative to the torso.
+
+    After a step that no limb makes, it starts again in the natural range of -120 to 240 degrees: otherwise one bad
+    frame would shift the rest of the clip by 360. Where that changes the count, the frames on both sides are empty.
+    """
+    result, known = unwrap(degrees), np.flatnonzero(np.isfinite(degrees))
+    for part in np.split(known, np.flatnonzero(np.abs(np.diff(result[known])) > _GLITCH) + 1) if len(known) else ():
+        result[part] -= 360 * ((np.median(result[part] + to_torso[part]) + 120) // 360)
+    leaps = np.flatnonzero(np.abs(np.diff(result[known])) > 2 * _GLITCH)
+    result[known[leaps]] = result[known[leaps + 1]] = np.nan
+    return result
+
+
+def angles(
+    joints: np.ndarray, times: np.ndarray, cutoff: float = np.inf, confidence: np.ndarray | None = None
+) -> pd.DataFrame:
+    """One row a frame, from joints (frames, 20, 2) with y down, and their confidence (frames, 20).
 
     Joint angles are 0 in a person standing at ease, and grow with flexion (at the ankle, dorsiflexion). A segment's
     angle is 0 when it hangs straight down and grows as it swings forwards. ``body_rotation`` is the torso's lean,
-    positive forwards. Segments and rotation count the body's whole turns.
+    positive forwards. Segments and rotation count the body's whole turns. An angle of a doubtful joint is empty.
+    With a ``cutoff`` in Hz, short gaps are bridged, odd values mended and the rest smoothed.
     """
     d, sign, down = directions(joints), facing(joints, times), np.array(1j)
-    rotation = unwrap(-sign * _turn(down, d[:, TORSO]))
-    # Angles are smoothed, not positions: smoothing a fast circle would shrink it.
-    columns = {"body_rotation": smooth(rotation, times, cutoff)}
+    sure = np.ones(joints.shape[:2]) if confidence is None else confidence
+    trust = np.column_stack([sure[:, ends.any(0)].min(1) for ends in ENCLOSING])
+    d[(trust < DOUBTFUL) | (d == 0)] = np.nan
+    turns = np.diff(sign, prepend=sign[0]) != 0
+
+    def finished(series: np.ndarray, *parts: int, signed: bool = True) -> np.ndarray:
+        """Angles are smoothed, not positions: smoothing a fast circle would shrink it."""
+        if np.isinf(cutoff):
+            return series
+        whole = bridged(series, times, BRIDGE)
+        for run in runs(np.isnan(series)):  # a bridge must not carry a whole turn
+            whole[run] += np.nan if np.ptp(whole[max(run.start - 1, 0) : run.stop + 1]) > 2 * _GLITCH else 0
+        whole[turns & signed] = np.nan
+        weights = np.where(np.isnan(series), 0, trust[:, parts].min(1) ** 2)
+        return smooth(mended(whole, weights, times, cutoff, _ODD), times, cutoff)
+
+    rotation = _forwards(finished(unwrap(-_turn(down, d[:, TORSO])), TORSO, signed=False), sign, times)
+    columns, lean = {"body_rotation": rotation}, np.nan_to_num(running_median(rotation, times, 0))
     for side in SIDES[::-1]:
-        segments = {part: d[:, P[f"{side}_{part}"]] for part in ("upper_arm", "forearm", "thigh", "lower_leg", "foot")}
-        arm, forearm, thigh, shin, foot = segments.values()
-        values = {
-            "shoulder": sign * _turn(d[:, TORSO], arm),
-            "elbow": np.abs(_turn(arm, forearm)),
-            "hip": sign * _turn(d[:, TORSO], thigh),
-            "knee": np.abs(_turn(thigh, shin)),
-            "ankle": sign * _turn(shin * -1j * sign, foot),
-            **{part: sign * _turn(down, direction) for part, direction in segments.items()},
-        }
-        for name, series in zip(values, map(unwrap, values.values()), strict=True):
-            to_torso = series + np.nan_to_num(rotation) * (name in segments)
-            columns[f"{side}_{name}"] = smooth(series, times, cutoff) - _stray_turns(to_torso)
+        arm, forearm, thigh, shin, foot = parts = [P[f"{side}_{part}"] for part in _PARTS]
+        for name, upper, lower in (
+            ("shoulder", TORSO, arm),
+            ("elbow", arm, forearm),
+            ("hip", TORSO, thigh),
+            ("knee", thigh, shin),
+        ):
+            turn, signed = _turn(d[:, upper], d[:, lower]), upper == TORSO
+            series = _continuous(sign * turn, 0 * lean) if signed else np.abs(turn)
+            series = finished(series, upper, lower, signed=signed)
+            columns[f"{side}_{name}"] = series if signed else series.clip(0, 180)
+        ankle = sign * _turn(d[:, shin] * -1j * sign, d[:, foot])
+        d[(ankle < _ANKLE[0]) | (ankle > _ANKLE[1]), foot] = np.nan
+        columns[f"{side}_ankle"] = finished(np.where(np.isnan(d[:, foot]), np.nan, ankle), shin, foot).clip(*_ANKLE)
+        for name, part in zip(_PARTS, parts, strict=True):
+            columns[f"{side}_{name}"] = finished(_continuous(sign * _turn(down, d[:, part]), lean), part)
     return pd.DataFrame(columns, pd.Index(times, name="time"))

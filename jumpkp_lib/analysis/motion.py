@@ -1,23 +1,26 @@
-"""What a coach measures on a track. Everything but the angles assumes a fixed camera, side-on to the motion."""
+"""`Motion`: what a coach measures on a track, in the still world behind a camera that may pan, tilt and zoom."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..body import SIDES, TORSO, J, as_complex, axes, body_size
+from ..body import TORSO, as_complex, axes
 from ..errors import InputError
 from ..queries import Queries
 from ..track import Track
+from .anatomy import centre_of_mass
 from .angles import angles, facing
-from .signals import rate_of, runs, smooth
-
-#: A foot stands while it moves less than this many body sizes a second (about 1 m/s), for at least so many seconds.
-_STANDING, _SHORTEST = 2.0, 0.05
-#: Pauses between contacts that are longer than this many seconds are not steps or flights.
-_LONGEST = 2.0
+from .events import find_events
+from .scenes import Scene, scenes_of
+from .shots import HEAD_ON, find_shots
+from .signals import rate_of
+from .tables import UNITS, contact_table, flight_table, step_frequency
+from .verdict import verdict
 
 
 def metres_per_pixel(start: ArrayLike, end: ArrayLike, metres: float) -> float:
@@ -30,149 +33,185 @@ def metres_per_pixel(start: ArrayLike, end: ArrayLike, metres: float) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Motion:
-    """``slow_motion=4`` is a replay at quarter speed. Lengths are pixels unless ``metres_per_pixel`` is given."""
+    """A track's measures. Each is NaN where its conditions do not hold; `verdict` and the tables' notes say why.
+
+    slow_motion: 4 is a replay at quarter speed.
+    metres_per_pixel: the scale in the athlete's plane, in the middle of frame ``scale_frame`` (by default the first).
+    cutoff: hertz of real time above which movement counts as jitter. By default 6, rising to 15 for a sprinter.
+    height: the athlete's, in metres. It gives the scale if ``metres_per_pixel`` does not. Else lengths are pixels.
+    """
 
     track: Track
     slow_motion: float = 1.0
     metres_per_pixel: float | None = None
-    #: Hertz of real time above which movement counts as jitter.
-    cutoff: float = 6.0
-    #: The athlete's height in metres.
+    cutoff: float | None = None
     height: float | None = None
+    scale_frame: int | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "cutoff", 6.0 if self.cutoff is None else self.cutoff)
-        if not all(0 < value < np.inf for value in (self.slow_motion, self.scale, self.cutoff)):
+        if not all(
+            value is None or 0 < value < np.inf for value in (self.slow_motion, self.metres_per_pixel, self.cutoff)
+        ):
             raise InputError("the slow-motion factor, the scale and the cutoff must be above 0")
-
-    @property
-    def scale(self) -> float:
-        """`unit` a pixel."""
-        return 1.0 if self.metres_per_pixel is None else self.metres_per_pixel
+        if self.height is not None and not 0.5 <= self.height <= 2.8:
+            raise InputError(f"the athlete's height is in metres, such as 1.82, not {self.height:g}")
 
     @property
     def unit(self) -> str:
-        """The unit of lengths."""
-        return "px" if self.metres_per_pixel is None else "m"
+        """The unit of lengths: "m" or "px"."""
+        return "px" if self.metres_per_pixel is None and self.height is None else "m"
 
     @cached_property
     def times(self) -> np.ndarray:
         """Seconds of real time."""
         return self.track.times / self.slow_motion
 
+    @cached_property
+    def scenes(self) -> list[Scene]:
+        """Each shot with its camera, events and scale."""
+        times, numbers, shots = self.times, self.track.frames, find_shots(self.track, self.times)
+        events = [
+            find_events(s, times[s.frames], self.height, self.slow_motion, numbers[s.frames.start]) for s in shots
+        ]
+        marked = None if self.scale_frame is None else self._entry(self.scale_frame)
+        return scenes_of(self.track, times, shots, events, self.metres_per_pixel, marked, self.height, self.cutoff)
+
+    def _entry(self, frame: int) -> int:
+        numbers = self.track.frames
+        if not numbers[0] <= frame <= numbers[-1]:
+            raise InputError(f"frame {frame} is not among the tracked frames, {numbers[0]} to {numbers[-1]}")
+        return int(frame - numbers[0])
+
+    def _marked(self, points: ArrayLike, frame: int | None) -> tuple[Scene, int, np.ndarray]:
+        """The scene of a frame, the frame's place in it, and two points of it."""
+        entry = 0 if frame is None else self._entry(frame)
+        scene = next(scene for scene in self.scenes if entry < scene.shot.frames.stop)
+        return scene, entry - scene.shot.frames.start, np.asarray(points, float).reshape(1, 2, 2)
+
+    def scaled_by(self, ends: ArrayLike, metres: float, frame: int | None = None) -> Motion:
+        """The same motion with the scale of a known length ((x, y), (x, y)) in the athlete's plane, in any frame."""
+        scene, index, points = self._marked(ends, frame)
+        start, end = scene.shot.camera[index : index + 1].to_world(points)[0] / scene.shot.camera.pixel(index)
+        return replace(
+            self, metres_per_pixel=metres_per_pixel(start, end, metres), scale_frame=int(scene.numbers[index])
+        )
+
     def positions(self, queries: Queries, smoothed: bool = True) -> np.ndarray:
-        """(frames, queries, 2) in pixels."""
+        """(frames, queries, 2) in the picture's pixels."""
         xy = self.track.points(queries).xy
-        return smooth(xy, self.times, self.cutoff) if smoothed else xy
+        return np.concatenate([scene.smoothed(xy[scene.shot.frames]) for scene in self.scenes]) if smoothed else xy
 
     def world(self, queries: Queries | np.ndarray, smoothed: bool = True) -> np.ndarray:
-        """(frames, queries, 2) in `unit`, with y up and 0 at the lowest point of the feet."""
-        floor = np.fmax.reduce(self.track.body.joints[..., 1].ravel())
-        xy = self.positions(queries, False) if isinstance(queries, Queries) else queries
-        return (smooth(xy, self.times, self.cutoff if smoothed else np.inf) - (0, floor)) * (self.scale, -self.scale)
+        """Queries, or pixels (frames, n, 2), in the still world: in `unit`, x to the right and y up from the floor."""
+        xy = self.track.points(queries).xy if isinstance(queries, Queries) else queries
+        parts = [(scene, scene.world(xy[scene.shot.frames])) for scene in self.scenes]
+        return np.concatenate([scene.smoothed(part) if smoothed else part for scene, part in parts])
 
     @cached_property
     def facing(self) -> np.ndarray:
         """+1 in the frames where the athlete faces right, and -1 where left."""
-        return facing(self.track.body.joints[..., :2], self.times)
+        return np.concatenate([facing(scene.pose, scene.times) for scene in self.scenes])
 
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """The tables of measures, by the ending of their files' names."""
-        return {"angles": self.angles().reset_index(), "contacts": self.contacts(), "flights": self.flights()}
+    def _angles(self, scene: Scene, smoothed: bool) -> pd.DataFrame:
+        table = angles(scene.pose, scene.times, scene.cutoff if smoothed else np.inf, scene.shot.confidence)
+        table["body_rotation_rate"] = rate_of(table["body_rotation"].to_numpy(), scene.times)
+        table[scene.shot.view > HEAD_ON] = np.nan
+        return table
 
-    def verdict(self) -> list[str]:
-        """How far the measures can be trusted, in a few plain lines."""
-        return [f"Followed in {self.track.body.found.sum()} of {len(self.track)} frames."]
+    @cached_property
+    def _smoothed_angles(self) -> list[pd.DataFrame]:
+        return [self._angles(scene, True) for scene in self.scenes]
 
     def angles(self, smoothed: bool = True) -> pd.DataFrame:
-        """The table of `analysis.angles.angles`, with ``body_rotation_rate`` in degrees a second."""
-        table = angles(
-            self.positions(Queries.joints(), smoothed=False), self.times, self.cutoff if smoothed else np.inf
+        """The table of `analysis.angles.angles`, with ``body_rotation_rate`` in degrees a second; NaN head-on."""
+        return pd.concat(self._smoothed_angles if smoothed else [self._angles(scene, False) for scene in self.scenes])
+
+    def _path(self, xy: np.ndarray, slow: bool) -> pd.DataFrame:
+        parts = [(scene, scene.smoothed(xy[scene.shot.frames], slow)) for scene in self.scenes]
+        velocity = np.concatenate([rate_of(part, scene.times) * scene.timed for scene, part in parts])
+        steps = np.concatenate([np.linalg.norm(np.diff(part, axis=0, prepend=part[:1]), axis=1) for _, part in parts])
+        values = [np.concatenate([part for _, part in parts]), velocity, np.hypot(*velocity.T), np.nancumsum(steps)]
+        return pd.DataFrame(
+            np.column_stack(values), pd.Index(self.times, name="time"), ["x", "y", "vx", "vy", "speed", "distance"]
         )
-        return table.assign(body_rotation_rate=rate_of(table["body_rotation"].to_numpy(), self.times))
 
     def travel(self, query: Queries | None = None) -> pd.DataFrame:
-        """Position (y up), velocity, speed and path length of one point; by default of the middle of the hips."""
-        xy = self.positions(query)[:, 0] if query else axes(self.positions(Queries.joints()))[:, TORSO, 1]
-        xy = xy * (self.scale, -self.scale)
-        velocity, steps = rate_of(xy, self.times), np.linalg.norm(np.diff(xy, axis=0, prepend=xy[:1]), axis=1)
-        values = np.column_stack([xy, velocity, np.hypot(*velocity.T), np.nancumsum(steps)])
-        return pd.DataFrame(values, pd.Index(self.times, name="time"), ["x", "y", "vx", "vy", "speed", "distance"])
+        """Position (y up), velocity, speed and path length of one point in `world`; by default of the hips' middle."""
+        xy = self.world(query or Queries.joints(), smoothed=False)
+        return self._path(xy[:, 0] if query else axes(xy)[:, TORSO, 1], slow=not query)
+
+    def centre_of_mass(self) -> pd.DataFrame:
+        """As `travel`, for the centre of mass."""
+        return self._path(np.concatenate([scene.scaled(centre_of_mass(scene.joints)) for scene in self.scenes]), True)
 
     def contacts(self) -> pd.DataFrame:
-        """Each ground contact's foot, touch-down and take-off in seconds, and its x in `unit`."""
-        rows, joints, times = [], self.positions(Queries.joints(), smoothed=False), self.times
-        found = joints[self.track.body.found]
-        size = np.nanmedian([body_size(one) for one in found[:: 1 + len(found) // 50]]) if len(found) else np.nan
-        for side in SIDES if len(times) > 1 else ():
-            # A contact is too brief for the usual cutoff.
-            foot = smooth(joints[:, [J[f"{side}_heel"], J[f"{side}_toe"]]], times, 2 * self.cutoff)
-            slow = np.fmin(*np.linalg.norm(rate_of(foot, times), axis=-1).T) < _STANDING * size
-            lowest = np.fmax(*foot[..., 1].T)
-            for run in _bridged(runs(slow), foot, 0.15 * size):
-                # A foot also stands still at the top of a vertical jump, but there it is lower before and after.
-                around = np.interp(times[[run.start, run.stop - 1]] + (-0.1, 0.1), times, lowest)
-                at_the_top = (around > np.nanmean(lowest[run]) + 0.1 * size).all()
-                # A rate looks one frame to each side, so the foot stood for that much longer.
-                start, end = times[max(run.start - 1, 0)], times[min(run.stop, len(times) - 1)]
-                if end - start >= _SHORTEST and run.stop - run.start > 1 and not at_the_top:
-                    rows.append((side, start, end, np.nanmedian(foot[run, 1, 0]) * self.scale))
-        return pd.DataFrame(rows, columns=["foot", "touch_down", "take_off", "x"]).sort_values(
-            "touch_down", ignore_index=True
-        )
+        """Each ground contact: foot, touch-down, take-off, place, contact time, step length and the knee's angles."""
+        return contact_table(self.scenes, self._smoothed_angles, self.unit)
+
+    def flights(self) -> pd.DataFrame:
+        """Each jump's flight: time, speeds, angle, rise, length and rotation. One beyond measuring has only a note."""
+        return self._flights.copy()
+
+    @cached_property
+    def _flights(self) -> pd.DataFrame:
+        return flight_table(self.scenes, self._smoothed_angles, self.unit)
 
     def step_frequency(self) -> float:
         """Steps a second, from the median time between one foot's touch-down and the other's; NaN without steps."""
-        contacts = self.contacts().query("touch_down > 0")
-        gaps = contacts["touch_down"].diff()[contacts["foot"] != contacts["foot"].shift()]
-        return float(1 / gaps[gaps.between(0.12, _LONGEST)].astype(float).median())
+        return step_frequency(self.scenes)
 
-    def flights(self) -> pd.DataFrame:
-        """Each time that both feet are off the ground, with the hips' speed and angle above level at take-off."""
-        contacts, hips, rows = self.contacts(), self.travel(), []
-        feet = self.positions(Queries.joints([f"{side}_toe" for side in SIDES]), smoothed=False)
-        hips.loc[np.isnan(feet).any((1, 2)), "x"] = np.nan  # a foot that is not seen may be standing
-        for take_off, landing in zip(contacts["take_off"].cummax(), contacts["touch_down"][1:], strict=False):
-            during = hips[(hips.index >= take_off) & (hips.index <= landing)]
-            if _SHORTEST <= landing - take_off <= _LONGEST and during["x"].notna().all():
-                first, last = during.iloc[0], during.iloc[-1]
-                # Smoothing rounds off the push, so the take-off velocity comes from a parabola through the flight.
-                fit = np.polyfit(during.index - take_off, during[["x", "y"]], min(2, len(during) - 1))
-                vx, vy = np.polyfit(during.index, during["x"], 1)[0], fit[-2, 1]
-                angle, rise = np.degrees(np.arctan2(vy, abs(vx))), during["y"].max() - first["y"]
-                rows.append(
-                    (take_off, landing, landing - take_off, np.hypot(vx, vy), angle, rise, abs(last["x"] - first["x"]))
-                )
-        return pd.DataFrame(rows, columns=["take_off", "landing", "flight_time", "speed", "angle", "rise", "length"])
-
-    def clearance(self, bar: ArrayLike, *parts: str) -> pd.Series:
+    def clearance(self, bar: ArrayLike, *parts: str, frame: int | None = None) -> pd.Series:
         """Height in `unit` of the parts' lowest outline point over a bar line ((x, y), (x, y)); negative under it.
 
-        NaN in the frames where no point of them is between the line's ends.
+        The bar is marked in ``frame``, by default the first. NaN in other shots, and where no point of the parts is
+        between the line's ends.
         """
-        start, end = sorted(as_complex(np.asarray(bar, float).reshape(2, 2)), key=np.real)
-        if end.real - start.real < 1:
+        marked, index, points = self._marked(bar, frame)
+        if abs(points[0, 1, 0] - points[0, 0, 0]) < 1:
             raise InputError("the bar line must run from side to side")
-        edges = [
-            Queries.on(part, np.linspace(0, 1, 33), [[1]] if part == "head" else [[-1], [1]])
-            for part in parts or ("torso",)
-        ]
-        relative = (as_complex(self.positions(Queries.join(edges), smoothed=False)) - start) / (end - start)
-        heights = np.where(
-            (relative.real >= 0) & (relative.real <= 1), -relative.imag * abs(end - start) * self.scale, np.nan
+        edges = Queries.join(
+            [Queries.on(p, np.linspace(0, 1, 33), [[1]] if p == "head" else [[-1], [1]]) for p in parts or ("torso",)]
         )
-        return pd.Series(
-            np.fmin.reduce(heights, axis=1), pd.Index(self.times, name="time"), name=f"clearance ({self.unit})"
-        )
+        heights, still = np.full(len(self.times), np.nan), all(scene.is_still for scene in self.scenes)
+        for scene in self.scenes if still else [marked]:
+            here = slice(0, 1) if still else slice(index, index + 1)
+            start, end = sorted(as_complex(scene.world(points, here)[0]), key=np.real)
+            for first in range(0, len(scene.times), 2000):
+                some = slice(first, first + 2000)
+                xy = self.track.body[scene.shot.frames][some].points(edges).xy
+                with np.errstate(invalid="ignore"):
+                    relative = (as_complex(scene.world(xy, some)) - start) / (end - start)
+                over = np.where((relative.real >= 0) & (relative.real <= 1), relative.imag * abs(end - start), np.nan)
+                heights[scene.shot.frames][some] = np.fmin.reduce(over, axis=1)
+        return pd.Series(heights, pd.Index(self.times, name="time"), name=f"clearance ({self.unit})")
 
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The tables of measures by the ending of their files' names, each with frame numbers, units and notes."""
+        angle_table, centre = self.angles().reset_index(), self.centre_of_mass().reset_index()
+        lost = np.concatenate([np.full(len(scene.times), scene.shot.state == "lost") for scene in self.scenes])
+        head_on, absent = np.concatenate([scene.shot.view > HEAD_ON for scene in self.scenes]), ~self.track.body.found
+        for table, units, cause, reason, other in (
+            (
+                angle_table,
+                "s, degrees, degrees/s",
+                head_on,
+                "seen from the front or back",
+                "a joint is missing or doubtful",
+            ),
+            (
+                centre,
+                UNITS.format(self.unit).rpartition(",")[0],
+                lost,
+                "the camera was lost",
+                "a joint is missing, or the timing in doubt",
+            ),
+        ):
+            empty = table.isna().any(axis=1).to_numpy()
+            notes = np.select([empty & absent, empty & cause, empty], [1, 2, 3], 0)
+            table["frame"], table["units"] = self.track.frames, units
+            table["note"] = np.array(["", "not followed", reason, other], object)[notes]
+        return {"angles": angle_table, "contacts": self.contacts(), "flights": self.flights(), "centre_of_mass": centre}
 
-def _bridged(stretches: list[slice], foot: np.ndarray, reach: float) -> list[slice]:
-    """Join the stretches between which the foot went nowhere: that was jitter, not a step."""
-    joined = stretches[:1]
-    for run in stretches[1:]:
-        between = foot[joined[-1].stop - 1 : run.start + 1]
-        if np.linalg.norm(between - between[0], axis=-1).max(0).min() < reach:
-            joined[-1] = slice(joined[-1].start, run.stop)
-        else:
-            joined.append(run)
-    return joined
+    def verdict(self) -> list[str]:
+        """How far the measures can be trusted, in a few plain lines."""
+        return verdict(self.track, self.scenes, self.flights(), self.slow_motion, self.metres_per_pixel, self.height)

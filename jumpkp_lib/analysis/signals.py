@@ -1,7 +1,8 @@
-"""Series with gaps and uneven times: smoothing, rates and unwrapping. Gaps stay gaps."""
+"""Series with gaps and uneven times: bridging, smoothing, rates and unwrapping."""
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
+from scipy.linalg import solveh_banded
 from scipy.ndimage import median_filter
 from scipy.signal import butter, sosfiltfilt
 
@@ -19,6 +20,53 @@ def _by_stretch(values: np.ndarray, shortest: int) -> list[tuple[slice, np.ndarr
         groups.setdefault(known[:, column].tobytes(), []).append(column)
     stretches = [(run, np.array(columns)) for columns in groups.values() for run in runs(known[:, columns[0]])]
     return [(run, columns) for run, columns in stretches if run.stop - run.start >= shortest]
+
+
+def frame_time(times: np.ndarray) -> float:
+    """The usual seconds from one frame to the next."""
+    return float(np.median(np.diff(times))) if len(times) > 1 else 1.0
+
+
+def within(times: np.ndarray, start: float, end: float) -> slice:
+    """The frames from one time to another, both included."""
+    return slice(int(np.searchsorted(times, start - 1e-9)), int(np.searchsorted(times, end + 1e-9)))
+
+
+def bridged(values: np.ndarray, times: np.ndarray, longest: float) -> np.ndarray:
+    """A copy in which gaps of up to ``longest`` seconds are crossed by straight lines, along the first axis."""
+    flat = values.reshape(len(values), -1).astype(float)
+    for column in flat.T:
+        known, gaps = np.flatnonzero(np.isfinite(column)), np.flatnonzero(np.isnan(column))
+        after = np.searchsorted(known, gaps)
+        gaps, after = (a[(after > 0) & (after < len(known))] for a in (gaps, after))
+        if len(gaps := gaps[times[known[after] - 1] - times[known[after - 1]] <= longest + 1e-9]):
+            column[gaps] = np.interp(times[gaps], times[known], column[known])
+    return flat.reshape(values.shape)
+
+
+def running_median(values: np.ndarray, times: np.ndarray, seconds: float) -> np.ndarray:
+    """The median of the known values around each frame. It is defined in the gaps too, unless all is gap."""
+    known = np.isfinite(values)
+    size = min(round(seconds / frame_time(times)), known.sum()) // 2 * 2 + 1
+    return np.interp(times, times[known], median_filter(values[known], size, mode="mirror")) if known.any() else values
+
+
+def mended(values: np.ndarray, trust: np.ndarray, times: np.ndarray, cutoff: float, tolerance: float) -> np.ndarray:
+    """A series whose values are drawn towards a smooth curve through their neighbours, as far as they are in doubt.
+
+    ``trust`` runs from 0 to 1. A value loses it as it lies more than ``tolerance`` off that curve, which is
+    Whittaker's smoother with its half-power point at ``cutoff`` Hz.
+    """
+    result, stiffness = values.astype(float), (2 * np.pi * cutoff * frame_time(times)) ** -4
+    for run in (run for run in runs(np.isfinite(values)) if run.stop - run.start > 4):
+        raw, weights, inner = values[run], trust[run], np.ones(run.stop - run.start - 2)
+        bands = [np.pad(np.convolve(inner, k), (0, 3 - len(k))) for k in ([1, 4, 1], [-2, -2], [1])]
+        for _ in range(4):
+            system = stiffness * np.array(bands) + np.outer([1, 0, 0], weights + 1e-6)
+            curve = solveh_banded(system, (weights + 1e-6) * raw, lower=True)
+            weights = trust[run] / (1 + ((raw - curve) / tolerance) ** 4)
+        result[run] = curve + weights * (raw - curve)
+    return result
 
 
 def smooth(values: np.ndarray, times: np.ndarray, cutoff: float) -> np.ndarray:

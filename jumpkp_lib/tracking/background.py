@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.fft import fftshift, irfft2, next_fast_len, rfft2
 
 from ..geometry.camera import CELLS, FLOW_SHAPE
 
@@ -10,12 +11,12 @@ from ..geometry.camera import CELLS, FLOW_SHAPE
 _PIXELS, _SQUARE = 130_000, 24
 #: The fewest corners that must agree, and the fewest cells of the picture that they must lie in.
 _FEWEST, _FEWEST_CELLS = 10, 4
-_LUCAS_KANADE = {"winSize": (15, 15), "maxLevel": 4, "criteria": (3, 12, 0.02)}
+_LUCAS_KANADE = {"winSize": (15, 15), "maxLevel": 3, "criteria": (3, 12, 0.02), "flags": cv2.OPTFLOW_USE_INITIAL_FLOW}
 
 
 def _corners(grey: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     """The best corner of each square, so that a detailed logo or scoreboard counts for no more than its area."""
-    strength = cv2.cornerMinEigenVal(grey, 5)
+    strength = cv2.cornerHarris(grey, 13, 3, 0.05)  # negative along a lane's line, where any shift would fit
     for axis in (0, 1):  # black bars, and the picture's own edge
         lit = np.flatnonzero(grey.max(1 - axis) > 20)
         lines = np.moveaxis(strength, axis, 0)
@@ -23,19 +24,44 @@ def _corners(grey: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     for left, top, right, bottom in np.maximum(boxes, 0).astype(int):
         strength[top:bottom, left:right] = 0
     rows, columns = np.array(grey.shape) // _SQUARE
-    squares = strength[: rows * _SQUARE, : columns * _SQUARE].reshape(rows, _SQUARE, columns, _SQUARE)
-    squares = squares.swapaxes(1, 2).reshape(rows, columns, _SQUARE**2)
-    row, column = np.nonzero(squares.max(-1) > 2e-5)
+    blocks = strength[: rows * _SQUARE, : columns * _SQUARE].reshape(rows, _SQUARE, columns, _SQUARE)
+    squares = blocks.swapaxes(1, 2).reshape(rows, columns, _SQUARE**2)
+    row, column = np.nonzero(squares.max(-1) > 5e-10)
     y, x = np.divmod(squares.argmax(-1)[row, column], _SQUARE)
     return np.column_stack([column * _SQUARE + x, row * _SQUARE + y]).astype(np.float32)
 
 
+def _shift(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """The likeliest shift of more than a few pixels, by phase correlation. It holds through motion blur."""
+    small = [cv2.pyrDown(grey).astype(np.float32) for grey in (before, after)]
+    window = np.sqrt(np.outer(*(np.hanning(side) for side in small[0].shape))).astype(np.float32)
+    shape = [next_fast_len(side) for side in window.shape]
+    first, second = (rfft2((grey - grey.mean()) * window, shape) for grey in small)
+    cross = second * first.conj()
+    peaks = cv2.blur(fftshift(irfft2(cross / (np.abs(cross) ** 0.9 + 1), shape)), (3, 3))
+    y, x = np.array(shape) // 2
+    peaks -= cv2.blur(peaks, (7, 1))  # level lines give a ridge, not a peak
+    peaks[y - 2 : y + 3, x - 2 : x + 3] = -np.inf
+    return 2 * (np.unravel_index(peaks.argmax(), shape) - np.array([y, x]))[::-1].astype(np.float32)
+
+
 def _followed(before: np.ndarray, after: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The corners that Lucas-Kanade flow follows there and back again, in both frames."""
-    end, there, _ = cv2.calcOpticalFlowPyrLK(before, after, start, None, **_LUCAS_KANADE)  # type: ignore[call-overload]
-    again, back, _ = cv2.calcOpticalFlowPyrLK(after, before, end, None, **_LUCAS_KANADE)  # type: ignore[call-overload]
+    """The corners that Lucas-Kanade flow follows there and back again, in both frames.
+
+    Each is tried from where it was and from where the whole picture went, and keeps the better match.
+    """
+
+    def flow(one: np.ndarray, other: np.ndarray, xy: np.ndarray, guess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        found, followed, error = cv2.calcOpticalFlowPyrLK(one, other, xy, xy + guess, **_LUCAS_KANADE)  # type: ignore[call-overload]
+        return found, np.where(followed, error, np.inf).ravel()
+
+    guesses, each = np.array([(0, 0), _shift(before, after)], np.float32), np.arange(len(start))
+    ends, errors = flow(before, after, np.vstack([start, start]), guesses.repeat(len(start), 0))
+    better = errors.reshape(2, -1).argmin(0)
+    end, error = ends[better * len(start) + each], errors[better * len(start) + each]
+    again, back = flow(after, before, end, -guesses[better])
     moved, missed = (np.linalg.norm(xy - start, axis=1) for xy in (end, again))
-    kept = (there & back).ravel().astype(bool) & (missed < 0.4 + 0.03 * moved)
+    kept = np.isfinite(error + back) & (missed < 0.4 + 0.03 * moved)
     return start[kept], end[kept]
 
 
@@ -61,7 +87,7 @@ class BackgroundFlow:
     """Give `step` a clip's frames in order. Its rows, stacked, are a track's ``camera``."""
 
     def __init__(self) -> None:
-        self._before = np.zeros((0, 0), np.uint8)
+        self._before: np.ndarray = np.zeros((0, 0), np.uint8)
 
     def step(self, picture: np.ndarray, boxes: ArrayLike = ()) -> np.ndarray:
         """The motion since the last RGB picture, outside people's boxes (n, 4) of x, y, width and height.
@@ -73,7 +99,8 @@ class BackgroundFlow:
         grey = np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY))
         while grey.shape[1] >= 2 * small[0] and min(grey.shape) > 1:  # halving is far faster than any other ratio
             grey = cv2.resize(grey, (grey.shape[1] // 2, grey.shape[0] // 2), interpolation=cv2.INTER_AREA)
-        grey = cv2.resize(grey, small.tolist(), interpolation=cv2.INTER_AREA)
+        # The blur takes the stair steps out of slanting lines: they look like corners, and run along the line.
+        grey = cv2.GaussianBlur(cv2.resize(grey, small.tolist(), interpolation=cv2.INTER_AREA), (5, 5), 0.8)
         before, self._before = self._before, grey
         row = np.full(FLOW_SHAPE, np.nan, np.float32)
         row[-1, :2] = size

@@ -2,10 +2,10 @@
 
 import ipywidgets as w
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..geometry.crop import Crop
-from ..models.people import find_people
 from ..pictures.overlay import WHITE, YELLOW, dots, line
 from .panel import Panel
 
@@ -22,7 +22,8 @@ class Marker(Panel):
     known_length: list[float]
     bar: list[float]
 
-    def __init__(self, picture: np.ndarray, **marks: list[float]) -> None:
+    def __init__(self, picture: np.ndarray, boxes: ArrayLike = (), **marks: list[float]) -> None:
+        """``boxes`` (n, 4) of x, y, width and height are people to outline."""
         for name in ("known_length", "bar"):
             if len(marks.get(name) or ()) not in (0, 4):
                 raise InputError(f"{name} takes four numbers: x1, y1, x2, y2")
@@ -32,14 +33,14 @@ class Marker(Panel):
         size = np.rint(np.array([width, height]) * 640 / max(width, height)).astype(int).tolist()
         self._crop = Crop(np.array([width - 1, height - 1]) / 2, width, size=(size[0], size[1]))
         self._frame, self._clicks = self._crop.cut(picture), list[float]()
-        for box in find_people(picture):
+        for box in np.reshape(boxes, (-1, 4)):
             corners = box[:2] + box[2:] * np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
             line(self._frame, self._crop.to_crop(corners), WHITE)
         for name in _TOOLS:
             setattr(self, name, list(marks.get(name) or []))
         self.tool = w.RadioButtons(options=list(_TOOLS), description="mark")
         self.tool.observe(lambda _: self._clicks.clear(), "value")
-        self.lay_out([self.tool], [])
+        self.lay_out([self.tool, self.button("Clear this mark", self.clear)], [])
         self.on_click(self.click)
 
     def click(self, shown: np.ndarray) -> None:
@@ -48,6 +49,12 @@ class Marker(Panel):
         if len(self._clicks) == 2 * _TOOLS[self.tool.value]:
             setattr(self, self.tool.value, self._clicks)
             self._clicks = []
+        self.redraw()
+
+    def clear(self) -> None:
+        """Remove the present mark."""
+        setattr(self, self.tool.value, [])
+        self._clicks = []
         self.redraw()
 
     def redraw(self) -> None:
