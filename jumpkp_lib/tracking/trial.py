@@ -1,9 +1,8 @@
 """A labelled clip with a model: what the methods of the rotation study start from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice, pairwise
 
 import numpy as np
 import pandas as pd
@@ -30,16 +29,14 @@ class Trial:
     def _labelled(self) -> np.ndarray:
         return np.isfinite(self.clip.boxes).all(1)
 
-    def _follow(self, starts: np.ndarray) -> Track:
-        """The default tracker, started afresh on the labelled box in each of these frames."""
-        if self.clip.stills:
-            raise InputError(f"{self.clip.name}: {STILLS}")
-        frames, pieces = zip(self.clip.times, self.clip.pictures(), strict=False), []
-        for start, end in pairwise(sorted({0, *starts, len(self.clip.times)})):
-            box = self.clip.boxes[start] if self._labelled[start] else None
-            pieces.append(track_frames(islice(frames, end - start), box, self.model, outlines=False))
-        history = {"first_frame": self.clip.first_frame, "passes": sum(piece.passes for piece in pieces)}
-        return Track(self.clip.times, pieces[0].skeleton, np.concatenate([p.values for p in pieces]), history=history)
+    def _follow(self, frames: np.ndarray) -> Track:
+        """The default tracker, told the labelled box in each of these frames."""
+        clip = self.clip
+        if clip.stills:
+            raise InputError(f"{clip.name}: {STILLS}")
+        choices = {frame: clip.boxes[frame] for frame in frames}
+        track = track_frames(lambda: zip(clip.times, clip.pictures(), strict=False), choices, self.model, False)
+        return replace(track, history={"first_frame": clip.first_frame, "passes": track.passes})
 
     @cached_property
     def track(self) -> Track:
@@ -48,7 +45,7 @@ class Trial:
 
     @cached_property
     def boxes(self) -> np.ndarray:
-        """(frames, 4): where the detector looks. That is the labelled box, followed by the tracker up to the next."""
+        """(frames, 4): where the detector looks. That is the labelled box, and the tracker's between them."""
         if self.clip.stills or self._labelled.all():
             return self.clip.boxes
         track = self._follow(np.flatnonzero(self._labelled)) if self._labelled.sum() > 1 else self.track
