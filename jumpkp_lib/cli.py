@@ -132,7 +132,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--cutoff", type=_positive, metavar="HZ", help="movement faster than this is smoothed away")
 
     add = command("run", _run, "turn notebooks into HTML reports").add_argument
-    add("numbers", nargs="*", metavar="NUMBER", help="00 to 07 (default: all)")
+    add("numbers", nargs="*", metavar="NUMBER", help="00 to 08 (default: all)")
     add("--profile", choices=("quick", "full"), default="quick")
     add("--data", type=Path, metavar="DIR", help="a data set (default: frames of the sample clip)")
     add("--out", type=Path, default=Path("reports"), metavar="DIR")

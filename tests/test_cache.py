@@ -16,6 +16,7 @@ import jumpkp_lib as jk
 from jumpkp_lib.io import assets
 from jumpkp_lib.io.cache import cache_folder, cached_array
 from jumpkp_lib.io.fingerprint import fingerprint
+from jumpkp_lib.io.video import write_video
 from jumpkp_lib.training.loop import Schedule, fit
 
 CELL = """
@@ -23,6 +24,10 @@ import torch
 POWER = 2
 def distance(values):
     return (values - 1).abs().pow(POWER).mean()
+class Frozen:
+    def __init__(self, *sizes):
+        super().__init__(*sizes)
+        self.bias.requires_grad_(False)
 class Task(torch.nn.Linear):
     def forward(self, batch):
         "The loss."
@@ -39,7 +44,7 @@ def steps_run(cell):
     """Train a task that a notebook's cell defines, and count the steps that were really taken."""
     exec(cell, names := {"__name__": "__main__", "steps": count()})
     torch.manual_seed(0)
-    fit(names["Task"](2, 1), names["draw"], Schedule(3, batch=2), "data")
+    fit(names["Task"](2, 1), names["draw"], Schedule(3, batch=2))
     return next(names["steps"])
 
 
@@ -49,6 +54,7 @@ def steps_run(cell):
         (".mean()", ".sum()", 3),
         ("POWER = 2", "POWER = 3", 3),
         ("rng.random(2, ", "2 * rng.random(2, ", 3),
+        ("class Task(", "class Task(Frozen, ", 3),
         ("The loss.", "Another docstring.", 0),
         ("POWER = 2", "\n# a comment\nPOWER = 2\nUNRELATED = 5", 0),
         ("a line", "a method that training never calls", 0),
@@ -136,3 +142,45 @@ def test_a_hub_file_with_other_bytes_is_refused(tmp_path, monkeypatch):
     with pytest.raises(jk.InputError, match="wrong SHA-256"):
         assets.hub_folder("facebook/detr-resnet-50")
     assert len(revisions[0]) == 40
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "@dataclass\nclass Loss:\n    key: str\n    weight: int\nf = Loss('knee', {n})",
+        "def f(): return f.weight\nf.weight = {n}",
+        "f = {{'knee': {n}}}.get",
+        "class Scale:\n    def __mul__(self, x): return {n} * x\nf = Scale()",
+        "class Rows(list): pass\nf = Rows([{n}])",
+        "f = collections.defaultdict(lambda: {n})",
+        "f = np.ma.array([5, 5, 5], mask=np.arange(3) == {n})",
+        "f = itertools.cycle([{n}])",
+        "@functools.singledispatch\ndef f(x): pass\nf.register(int, lambda x: {n})",
+        "f = torch.zeros(1, requires_grad={n} == 1)",
+        "f = pd.DataFrame({{'a': ['x', 'y'], 'b': [1, {n}]}})",
+        "(folder / 'w.txt').write_text('1' * {n})\ndef f(): return (folder / 'w.txt').read_text()",
+    ],
+)
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_what_researchers_write_in_cells_counts(cell, tmp_path):
+    def made(n):
+        names = {"__name__": "__main__", "folder": tmp_path}
+        exec("import collections, functools, itertools, torch, numpy as np, pandas as pd", names)
+        exec("from dataclasses import dataclass\n" + cell.format(n=n), names)
+        return names["f"]
+
+    first = fingerprint(one := made(1))
+    assert first == fingerprint(one) != fingerprint(made(2))
+
+
+def test_what_cannot_be_read_is_never_reused():
+    unreadable = (x for x in range(3))
+    assert fingerprint(lambda: unreadable) != fingerprint(lambda: unreadable)
+
+
+def test_a_second_process_finds_the_first_ones_work(tmp_path, frames):
+    clip = write_video(tmp_path / "a.mp4", ((i / 30, frames[20][:240, 200:420]) for i in range(3)))
+    jk.track_clip(clip)
+    entries = set(cache_folder().glob("*/*"))
+    subprocess.run([sys.executable, "-c", f"import jumpkp_lib as jk; jk.track_clip({str(clip)!r})"], check=True)
+    assert set(cache_folder().glob("*/*")) == entries

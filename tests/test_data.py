@@ -176,7 +176,7 @@ def test_missing_joints_come_from_the_trunk_and_noisy_sides_are_repaired(shared)
 
 
 class Counting:
-    key = "counting"
+    cache_key = "counting"
 
     def __init__(self, limit=99):
         self.calls, self.limit = 0, limit

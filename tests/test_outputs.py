@@ -45,7 +45,7 @@ def home(tmp_path, monkeypatch, frames):
 def test_runs_add_up_and_a_repeat_replaces_its_own_rows(home):
     assert predict("a.jpg", "--out", "o") == 0
     with open("o/points.csv", "a") as file:
-        file.write("by hand,0,0,ball,,,,1,2,1")
+        file.write('by hand,0,0,12" hurdle,,,,1,2,1')
     assert predict("b.jpg", "--out", "o") == predict("a.jpg", "--out", "o") == 0
     assert rows("o") == {"a.jpg": 20, "b.jpg": 20, "by hand": 1}
     assert predict("a.jpg", "--out", "o", "--points", "grid", "--no-overlay") == 0
@@ -172,3 +172,18 @@ def test_make_leaves_a_users_env_alone(tmp_path, name):
     environment = {key: value for key, value in os.environ.items() if not key.startswith("MAKE")}
     run = subprocess.run(["make", "env", "CONDA=false"], cwd=tmp_path, capture_output=True, text=True, env=environment)
     assert run.returncode and "Move it away" in run.stderr and (tmp_path / name).read_text() == "TOKEN=1"
+
+
+def test_a_table_that_is_in_use_leaves_the_old_set_whole(home, monkeypatch):
+    assert predict("a.jpg", "--out", "o") == 0
+    good, replace = contents("o"), Path.replace
+
+    def in_use(self, target):
+        if Path(target) == home / "o/points.csv":
+            raise PermissionError("open in a spreadsheet")
+        return replace(self, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", in_use)
+        assert predict("a.jpg", "--out", "o", "--no-overlay") == 1 and contents("o") == good
+    assert predict("a.jpg", "--out", "o") == 0 and rows("o") == {"a.jpg": 20}

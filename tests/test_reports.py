@@ -67,6 +67,7 @@ import pandas as pd
 from jumpkp_lib.reports.record import Record
 record = Record(out, "quick", 0, "06_measure")
 record.table("table", pd.DataFrame({"value": [12 // count]}))
+open(f"{out}/mine.txt", "w").write(str(count))
 record.provenance("the data")
 """
 
@@ -89,6 +90,7 @@ def test_a_second_input_and_a_failure_leave_the_first_report_and_its_tables(tmp_
     assert run("2") == (False, ["06_measure", "06_measure_2"]) and "06_measure_2.html" in capsys.readouterr().out
     assert (out / "06_measure.html").read_text() == first and "<msup>" in first and "work-" not in first
     assert run("1") == (False, ["06_measure", "06_measure_2"])
+    assert (out / "06_measure_2/mine.txt").read_text() == "2"
     tables = ("results/table.csv", "06_measure_2/results/table.csv")
     assert [(out / name).read_text() for name in tables] == ["value\n12\n", "value\n6\n"]
     assert all(name in (out / "index.html").read_text() for name in tables)

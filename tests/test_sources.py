@@ -76,7 +76,9 @@ def test_vitpose_gives_the_points_that_transformers_gives(vitpose, frames):
     ours = source(np.stack([crop[::-1], crop]))[1]
     assert source.skeleton == COCO
     # Where no cell of a heatmap is above zero, transformers gives a point outside the crop, and we give none.
-    assert_allclose(ours[:, :2], np.where(theirs["scores"][:, None] > 0, theirs["keypoints"], np.nan), atol=0.1)
+    expected = np.where(theirs["scores"][:, None] > 0, theirs["keypoints"], np.nan)
+    # Their box is forced to 3 : 4, and so spans 254.67 pixels down where the crop's centres span 255.
+    assert_allclose(ours[:, :2], expected * (1, 255 / (191 * 4 / 3)), atol=0.01)
     assert_allclose(ours[:, 2], theirs["scores"].clip(0, 1), atol=1e-4)
 
 

@@ -42,7 +42,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(samples):
     examples = photo_examples(samples, "angle")
 
     class Draw:
-        key, count, limit = "examples", 0, 0
+        cache_key, count, limit = "examples", 0, 0
 
         def __call__(self, rng):
             self.count += 1
@@ -52,7 +52,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(samples):
 
     def run(key, limit=99):
         draw = Draw()
-        draw.key, draw.limit = key, limit
+        draw.cache_key, draw.limit = key, limit
         torch.manual_seed(0)
         task = HeatmapTask(TokenPose(depth=1))
         return fit(task, draw, Schedule(4, batch=2), save_every=2), task.state_dict(), draw.count

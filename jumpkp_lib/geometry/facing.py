@@ -11,6 +11,7 @@ from ..queries import Queries
 _ENOUGH = 0.3
 #: Mean width of shoulders and hips, in body sizes: up to which the body is seen side-on, and from which head-on.
 _WIDTHS = (0.25, 0.42)
+_FULL = np.where(np.isin(range(len(PARTS)), SEGMENTS), 0.5, 1) * LENGTHS
 _LEG = ("thigh", "knee", "lower_leg", "foot")
 
 
@@ -23,8 +24,8 @@ def facing(joints: np.ndarray) -> np.ndarray:
     d = directions(joints)
     measured = [*SEGMENTS, TORSO]
     size = np.sort(np.nan_to_num(np.abs(d[..., measured]) / LENGTHS[measured]))[..., -3:-2] + 1e-9
-    # At full length a part lies in the picture's plane, and counts fully.
-    d = d / np.maximum(np.abs(d), size * LENGTHS + 1e-9)
+    # A foot counts fully at its full length, and a limb segment from half of it. Shorter ones point at the camera.
+    d = d / np.maximum(np.abs(d), size * _FULL + 1e-9)
 
     def turn(upper: str, lower: str) -> np.ndarray:
         """(..., right / left): positive where the lower part turns clockwise from the upper, most from 90 degrees."""

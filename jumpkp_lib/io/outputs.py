@@ -36,6 +36,8 @@ class OutputSet:
     #: Hashes of the files, by their paths in the folder, and of the rows.
     files: dict[str, str] = field(default_factory=dict)
     rows: str = ""
+    #: The work folder of the run that claimed it.
+    run: str = ""
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ class Outputs:
 
     def _is_gone(self, own: OutputSet, rows: Mapping[str, str]) -> bool:
         left = own.source in rows or any((self.folder / name).exists() for name in own.files)
-        return bool(own.files or own.rows) and not left
+        return not left and not (own.run and (self._own / own.run).exists())
 
     def claim(self, requests: Sequence[Request]) -> list[OutputSet]:
         """For each request, the earlier set that it may replace, or a new one under names that are free."""
@@ -129,6 +131,8 @@ class Outputs:
                     claimed[index] = own = self._new(request, sets, sources)
                     sets[own.stem.casefold()] = own
                     sources.add(own.source)
+            for own in claimed.values():
+                own.run = self.work.name
             return [claimed[index] for index in range(len(requests))]
 
     def _new(self, request: Request, sets: Mapping[str, OutputSet], sources: set[str]) -> OutputSet:
@@ -149,38 +153,49 @@ class Outputs:
 
         Returns a sentence for each set that was not published, because something has changed since it was claimed.
         """
-        problems, tables = [], {}
+        problems, accepted = [], []
         with self._ledger() as sets:
             rows = row_hashes(self.folder / TABLE) if any(own.source for own, *_ in results) else {}
             for claimed, files, table in results:
                 own = sets.setdefault(claimed.stem.casefold(), claimed)
                 if obstacle := own.stem if own.input != claimed.input else self._obstacle(own, files, rows):
-                    problems.append(
-                        f"{claimed.name}: {self.folder / obstacle} changed meanwhile and was kept; run again"
-                    )
-                    continue
-                self._delete(own, files)
-                own.files = {name: file_hash(path) for name, path in files.items()}
+                    path = self.folder / obstacle
+                    problems.append(f"{claimed.name}: {path} changed meanwhile and was kept; run again")
+                else:
+                    accepted.append((own, files, table))
+            with self._set_aside(name for own, *_ in accepted for name in own.files):
+                if tables := {own.source: table for own, _, table in accepted if table}:
+                    with atomic(self.folder / TABLE, self.work) as scratch:
+                        replace_rows(self.folder / TABLE, tables, scratch)
+            for own, files, table in accepted:
+                own.files, own.run = {name: file_hash(path) for name, path in files.items()}, ""
+                own.rows = row_hashes(table)[own.source] if table else ""
                 for name, path in files.items():
                     (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
                     shutil.move(path, self.folder / name)
-                if table:
-                    tables[own.source], own.rows = table, row_hashes(table)[own.source]
-            if tables:
-                with atomic(self.folder / TABLE, self.work) as scratch:
-                    replace_rows(self.folder / TABLE, tables, scratch)
         return problems
 
-    def _delete(self, own: OutputSet, keep: Iterable[str] = ()) -> None:
-        for name in own.files.keys() - keep:
-            (self.folder / name).unlink(missing_ok=True)
+    @contextmanager
+    def _set_aside(self, names: Iterable[str]) -> Iterator[None]:
+        """Remove old files, but put them all back if one is in use or the block fails."""
+        moved = {}
+        with tempfile.TemporaryDirectory(dir=self.work) as aside:
+            try:
+                for index, path in enumerate(filter(Path.exists, (self.folder / name for name in names))):
+                    moved[path] = shutil.move(path, Path(aside, str(index)))
+                yield
+            except BaseException:
+                for path, kept in moved.items():
+                    shutil.move(kept, path)
+                raise
 
     def discard(self, unwanted: Callable[[OutputSet], bool]) -> None:
         """Delete the sets without rows for which ``unwanted`` holds, unless they have been edited."""
         with self._ledger() as sets:
             for stem, own in list(sets.items()):
                 if not own.rows and unwanted(own) and not self._obstacle(own, (), {}):
-                    self._delete(sets.pop(stem))
+                    with self._set_aside(own.files):
+                        del sets[stem]
 
     def write(self, request: Request, write: Callable[[Path], object]) -> Path:
         """Claim, write and publish a set of one file, and return where it is."""

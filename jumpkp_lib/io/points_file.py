@@ -22,6 +22,7 @@ from .tables import as_text
 
 HEADER = "source,frame,time,point,part,along,across,x,y,confidence\n"
 _FIRST_CELL = re.compile(rb'("([^"]|"")*"|[^,\r\n]*),?')
+_ENDS_IN_QUOTES = re.compile(rb'(?:(?:"(?:[^"]|"")*+"|(?!"))[^,]*+,)*+"(?:[^"]|"")*+')
 _UNESCAPE = re.compile(r"^'(?='*[=+\-@\t\r])")
 
 
@@ -83,7 +84,9 @@ def _records(path: Path) -> Iterator[tuple[str, bytes]]:
             raise InputError(f"{path} does not have the columns that jumpkp writes; choose another output folder")
         source, start = "", b"\0"
         for row in file:
-            while row.count(b'"') % 2 and (rest := file.readline()):
+            while b'"' in row and _ENDS_IN_QUOTES.fullmatch(row):
+                if not (rest := file.readline()) or len(row) > 100_000:
+                    raise InputError(f"{path}: a quotation mark is not closed in the row that starts {row[:40]!r}")
                 row += rest
             if not row.startswith(start):
                 start = _FIRST_CELL.match(row)[0]  # type: ignore[index]

@@ -28,7 +28,7 @@ _NOT_CLIPS = re.compile(
     r"|tty|bin|xbin|adf|idf|ico|image2.*|(?!jpeg_pipe).*_pipe"
 )
 _OPTIONS = {
-    "format_whitelist": ",".join(name for name in av.formats_available if not _NOT_CLIPS.fullmatch(name)),
+    "format_whitelist": ",".join(name for name in sorted(av.formats_available) if not _NOT_CLIPS.fullmatch(name)),
     "protocol_whitelist": "file",
 }
 # Before version 19, which drops this option, PyAV needs it to open a file whose tags are not UTF-8.

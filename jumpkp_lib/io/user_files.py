@@ -1,6 +1,7 @@
 """The small tables that users write: queries, boxes and phases."""
 
 import unicodedata
+from difflib import get_close_matches
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -18,8 +19,8 @@ _QUERY_COLUMNS = ("point", "part", "along", "across")
 
 
 def _side(cell: str) -> int:
-    """A column called ``side`` may also be the user's own note of the athlete's left or right, which says nothing."""
-    return 0 if cell.lower() in ("left", "right", "l", "r") else side_code(cell)
+    """A column called ``side`` may also hold the user's own notes. Only a misspelt front or back is refused."""
+    return side_code(cell) if get_close_matches(cell.lower(), SIDE_NAMES[1:], cutoff=0.6) else 0
 
 
 def read_queries(path: PathLike) -> Queries:

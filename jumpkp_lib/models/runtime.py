@@ -62,7 +62,7 @@ class Network:
                 with tempfile.TemporaryDirectory() as folder:
                     ov.save_model(build(), f"{folder}/graph.xml", compress_to_fp16=False)
                     files = [store(name + kind, partial(shutil.copyfile, f"{folder}/graph{kind}")) for kind in kinds]
-        self._files, self._large = files, large
+        self.key, self._files, self._large = name, files, large
         self._compiled, self._requests = dict[str, ov.CompiledModel](), threading.local()
 
     def _compile(self, kind: str) -> ov.CompiledModel:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -30,10 +29,12 @@ class SourceModel:
     head = HEAD
 
     def __init__(self, source: PoseSource, guide: DefaultModel | None = None) -> None:
+        if isinstance(source, type) or not all(hasattr(source, name) for name in ("skeleton", "size")):
+            raise InputError("a pose source is an object with a skeleton and a size, which is called on crops")
         self.source, self.guide, self.skeleton = source, guide or default_model(), source.skeleton.with_body
         self.name = getattr(source, "name", type(source).__name__)
 
-    @cached_property
+    @property
     def _hash(self) -> str:
         return fingerprint(self.source)
 

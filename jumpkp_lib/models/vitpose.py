@@ -26,7 +26,8 @@ class VitPose:
         try:
             if (kind := AutoConfig.from_pretrained(source, **options).model_type) != "vitpose":
                 raise ValueError(f"it is a {kind} model")
-            network, report = VitPoseForPoseEstimation.from_pretrained(
+            loader: Any = VitPoseForPoseEstimation
+            network, report = loader.from_pretrained(
                 source, use_safetensors=True, output_loading_info=True, dtype=torch.float32, **options
             )
             if report["missing_keys"]:

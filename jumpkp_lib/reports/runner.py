@@ -106,7 +106,9 @@ def _report(notebook: Path, parameters: dict[str, object], outputs: Outputs) -> 
         return outputs.write(Request(name, _FAILED, stems, lambda stem: [f"{stem}.html"]), write).name, failure
     write(work / f"{name}.html")
     made = sets_in(work)
-    files = {file: work / file for file in (f"{name}.html", *(file for one in made for file in one.files))}
+    (work / notebook.name).unlink()
+    files = {path.relative_to(work).as_posix(): path for path in sorted(work.rglob("*")) if path.is_file()}
+    files = {file: path for file, path in files.items() if not file.startswith(".jumpkp/")}
     given = {key: value for key, value in parameters.items() if key != "out"}
     outputs.discard(lambda one: (one.name, one.input) == (name, _FAILED))
     own = publish_notebook(outputs, name, content_key([one.input for one in made], _resolved(given)), files)

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from functools import partial
 from itertools import chain, islice, pairwise
 from operator import itemgetter
 
@@ -11,7 +10,8 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from ..geometry.camera import FLOW_SHAPE
-from ..io.cache import cached_array
+from ..io.cache import find, store
+from ..io.fingerprint import fingerprint
 from ..io.video import Frame
 from .activity import activity, is_cut, local_change, thumbnail
 from .background import BackgroundFlow
@@ -50,8 +50,12 @@ def survey_in_pieces(frames: Iterator[Frame], key: str, end: float) -> np.ndarra
     pieces = [survey([opening])]
     for before, first in pairs:
         rest = map(itemgetter(1), islice(pairs, _PIECE - 1))
-        make = partial(survey, chain([before, first], rest))
-        pieces.append((cached_array("surveys", make, key, first.index, end) if key else make())[1:])
+        piece = chain([before, first], rest)
+        if key:
+            name = f"surveys/{fingerprint(survey, key, first.index, end)}.npy"
+            pieces.append(np.load(find(name) or store(name, lambda path: np.save(path, survey(piece))))[1:])  # noqa: B023
+        else:
+            pieces.append(survey(piece)[1:])
         # A cached piece is decoded all the same, so that damage is reported again.
         deque(rest, 0)
     return np.concatenate(pieces)
