@@ -1,6 +1,5 @@
 """The manual's examples run, its links lead somewhere, and the library's layers are as it says."""
 
-import ast
 import json
 import re
 import shlex
@@ -72,17 +71,3 @@ def test_links_lead_to_files():
     for page in PAGES:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), (page.name, target)
-
-
-def test_imports_flow_one_way():
-    rows = [
-        line.split("|")[2]
-        for line in (ROOT / "docs/architecture.md").read_text().partition("## ")[0].splitlines()
-        if "| `" in line
-    ]
-    layer = {name: level for level, row in enumerate(rows) for name in re.findall(r"`(\w+)`", row)}
-    for path in (ROOT / "jumpkp_lib").rglob("[!_]*.py"):
-        place = path.relative_to(ROOT / "jumpkp_lib").with_suffix("").parts
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.level == len(place) and node.module:
-                assert layer[node.module.partition(".")[0]] <= layer[place[0]], (path, node.module)

@@ -68,7 +68,7 @@ def test_vitpose_gives_the_points_that_transformers_gives(vitpose, frames):
     processor, network = AutoImageProcessor.from_pretrained(vitpose), VitPoseForPoseEstimation.from_pretrained(vitpose)
     source, crop = jk.load_model(vitpose).source, np.ascontiguousarray(frames[20][:256, 200:392])
     # transformers enlarges a box by a quarter, and maps it to the outer pixels' centres.
-    boxes = [[[19.1, 25.5, 152.8, 152.8 * 4 / 3]]]
+    boxes = [[[19.1, 19.1 * 4 / 3, 152.8, 152.8 * 4 / 3]]]
     inputs = processor(crop, boxes=boxes, do_affine_transform=False, return_tensors="pt")
     with torch.no_grad():
         outputs = network(**inputs, dataset_index=torch.tensor([0]))

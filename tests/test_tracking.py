@@ -127,7 +127,7 @@ def test_an_interrupted_clip_continues_to_the_same_track_and_a_damaged_piece_is_
 ):
     monkeypatch.setattr(tracker, "PIECE", 3)
     straight = jk.track_clip(walk, {4: box(80)}, cache=False)
-    calls, stops = count(), iter(range(straight.passes - 1, -1000, -1))
+    calls, stops = count(), count(straight.passes - 1, -1)
 
     class Interrupted(DefaultModel):
         def look(self, *arguments, **named):

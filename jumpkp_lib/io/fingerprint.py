@@ -173,6 +173,8 @@ class _Walk:
         """Ours count by their ``key`` and others by their ``cache_key``; without one, by what pickling would store."""
         yield (kind := type(value))
         name, own = "key" if kind.__module__.startswith(_PACKAGE) else "cache_key", _is_own(kind.__module__)
+        if name != "key" and any("key" in vars(base) for base in kind.__mro__ if base.__module__.startswith(_PACKAGE)):
+            yield value.key
         if own and hasattr(value, name):
             yield key() if callable(key := getattr(value, name)) else key
         elif hasattr(kind, "detach"):
