@@ -27,17 +27,19 @@ class Search:
         """
         follower, settings = self._follower, self._follower.settings
         lost = seen is None or seen.pose.score < settings.weak
-        if seen is not None and not lost and not follower.appearance.is_unusual(seen.colours):
-            return None
+        if seen is not None and not lost:
+            unlike = follower.appearance.distance(seen.colours)
+            if unlike < settings.other_person / 2 or not follower.appearance.is_unusual(seen.colours):
+                return None
         path = follower.sure_path if lost else follower.own_path
         wait = np.clip((time - path.time) / 3, *settings.search_interval) if lost else self._searched_at - path.time
-        if seen is not None and seen.moving:
+        if seen is not None and seen.moving and seen.match > settings.lost:
             wait = max(wait, settings.search_interval[1])
         if time - max(self._searched_at, path.time) < (settings.horizon if last else max(wait, settings.patience)):
             return None
         self._searched_at, limit = time, settings.other_person
         if seen is not None and not lost:
-            limit = min(limit, 0.6 * follower.appearance.distance(seen.colours))
+            limit = min(limit, 0.6 * unlike)
         found = self._nearest_in_colour(time, picture, path, limit)
         return found if found and found.match > (settings.doubtful if seen else settings.weak) else None
 

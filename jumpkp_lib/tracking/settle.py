@@ -6,14 +6,20 @@ import numpy as np
 import pandas as pd
 from numpy.lib.recfunctions import repack_fields
 
-from ..body import JOINTS, LENGTHS, SEGMENTS, TORSO, directions
-from ..geometry.surface import Surface
+from ..body import ENCLOSING, HEAD, JOINTS, LENGTHS, PARTS, SEGMENTS, SIDES, TORSO, J, axes, directions
+from ..geometry.surface import STATIONS, Surface
 from ..skeletons import Skeleton
 from ..track import FILLED, MISSING, Track
 from .path import repair_sides
 from .settings import TrackerSettings
 
 _PARTS = np.append(SEGMENTS, TORSO)
+#: Each elbow and knee, with itself and the joints beyond it.
+_BEYOND = {
+    J[f"{side}_{names[0]}"]: [J[f"{side}_{name}"] for name in names]
+    for side in SIDES
+    for names in (("elbow", "wrist", "hand"), ("knee", "ankle", "heel", "toe"))
+}
 #: Seconds of the window in which a pose is compared with the others.
 _WINDOW = 0.6
 
@@ -51,6 +57,43 @@ def breaks(rows: np.ndarray, settings: TrackerSettings) -> np.ndarray:
     gaps = np.diff(rows["time"])
     unseen = (gaps > settings.patience) & (np.diff(rows["frame"]) > 1)
     return np.append(False, unseen | (_steps(rows) > 0.3 + settings.top_speed * gaps))[: len(rows)]
+
+
+def hide_cut_off_limbs(body: Surface, kept: np.ndarray, times: np.ndarray) -> None:
+    """Empty, in place, a limb whose elbow or knee is outside the picture in most of the frames around.
+
+    A network that cannot see a limb now and then folds it into the picture.
+    """
+    outside = pd.DataFrame(np.isnan(body.joints[kept, :, 0]), pd.to_timedelta(times[kept], "s"))
+    mostly = outside.rolling(pd.Timedelta(_WINDOW, "s"), center=True).mean().to_numpy() > 0.6
+    for bend, beyond in _BEYOND.items():
+        frames = kept[mostly[:, bend]]
+        body.joints[np.ix_(frames, beyond)] = np.nan, np.nan, 0
+        if body.sections is not None:
+            body.sections[np.ix_(frames, np.flatnonzero(ENCLOSING[..., beyond].any((1, 2))))] = np.nan, np.nan, 0
+
+
+def steady(body: Surface, kept: np.ndarray, times: np.ndarray, settings: TrackerSettings) -> np.ndarray:
+    """Draw doubtful joints, in place, towards where the kept frames before and after put them, by their confidence.
+
+    Outlines move with their joints. Returns (inner frames, points): which rest more on those frames than on their own.
+    """
+    values, (before, now, after) = body.values[kept], (times[kept[:-2]], times[kept[1:-1]], times[kept[2:]])
+    share = ((now - before) / (after - before))[:, None, None]
+    away = np.nan_to_num((1 - share) * values[:-2] + share * values[2:] - values[1:-1])[..., :2]
+    own, near = values[1:-1, :, 2], (after - before <= settings.patience)[:, None]
+    support = near * (values[:-2, :, 2] ** 2 + values[2:, :, 2] ** 2) * np.clip(1 - own / settings.clear, 0, 1)
+    pull = support / (support + own**2 + 1e-9)
+    shift = pull[..., None] * away
+    body.joints[kept[1:-1], :, :2] += shift[:, : len(JOINTS)]
+    if body.extras is not None:
+        body.extras[kept[1:-1], :, :2] += shift[:, len(JOINTS) :]
+    if body.sections is not None:
+        ends, along = axes(shift[:, : len(JOINTS)]), np.tile(np.linspace(0, 1, STATIONS), (len(PARTS), 1))
+        along[HEAD] = 1
+        moved = ends[:, :, :1] + along[..., None] * (ends[:, :, 1:] - ends[:, :, :1])
+        body.sections[kept[1:-1], ..., :2] += moved[:, :, :, None]
+    return (pull > 0.5) & away.any(-1)
 
 
 def fill(values: np.ndarray, times: np.ndarray, gaps: np.ndarray, before: np.ndarray, after: np.ndarray) -> None:
@@ -108,10 +151,14 @@ def settled_track(
     for values in arrays:
         values[~kept] = np.nan, np.nan, 0
     sections = rows["sections"] if rows["sections"].size else None
+    body = Surface(rows["values"][:, : len(JOINTS)], sections, rows["values"][:, len(JOINTS) :])
+    leaning = np.zeros(rows["values"].shape[:2], bool)
     for stretch in (stretch[kept[stretch]] for stretch in stretches):
         if len(stretch):
             span = slice(stretch[0], stretch[-1] + 1)
-            repair_sides(Surface(rows["values"][:, : len(JOINTS)], sections)[span], times[span])
+            repair_sides(body[span], times[span])
+            hide_cut_off_limbs(body, stretch, times)
+            leaning[stretch[1:-1]] = steady(body, stretch, times, settings)
             gaps = np.setdiff1d(np.arange(span.start, span.stop), stretch)
             before, after = (stretch[np.searchsorted(stretch, gaps) + side] for side in (-1, 0))
             short = times[after] - times[before + 1] <= settings.longest_fill + 1e-6
@@ -129,5 +176,5 @@ def settled_track(
         history=history,
         camera=survey["camera"].copy(),
     )
-    track.status[filled[row_of, None] & (track.status != MISSING)] = FILLED
+    track.status[(filled[:, None] | leaning)[row_of] & (track.status != MISSING)] = FILLED
     return track

@@ -98,7 +98,7 @@ def default_start(
                 break
             pose = stand_upright(observer, picture, boxes[person])[0]
             score = box_score(pose, boxes[person])
-            interest = bounds[person] * min(score / settings.clear, 1) ** 2 * (score > settings.lost)
+            interest = bounds[person] * min(score / settings.clear, 1) ** 3 * (score > settings.lost)
             if colours is not None:
                 distance = difference(colours_of(picture, pose.joints), colours)
                 interest *= max(0, 1 - distance / settings.other_person) ** 2
@@ -106,7 +106,7 @@ def default_start(
                 rows, best = observer.empty_rows(shot[index : index + 1]), (picture, pose)
                 rows["interest"] = interest
                 explains = shares[person] > 0.6 and score > settings.doubtful
-                plain = speeds[person] > settings.athletic_speed or colours is not None
+                plain = speeds[person] > settings.athletic_speed or colours is not None or len(boxes) == 1
                 enough = min(most, 1 if plain else 2) if explains else max(most, 2)
         if count >= (enough if best and best[1].score > settings.doubtful else 3 + seconds / 3):
             break

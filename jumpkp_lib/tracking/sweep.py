@@ -43,8 +43,8 @@ def _retrace(frames: Frames, rows: np.ndarray, follower: Follower) -> bool:
         if seen := follower.follow(frames, row, thorough=False):
             observer.write(found, seen, follower.appearance.is_unusual(seen.colours))
             follower.learn(found)
-        if sure and seen and not same_place(row, found, 2.5):
-            if follower.appearance.distance(seen.colours) > 0.6 * follower.appearance.distance(row["colours"]):
+        if sure and found["score"] > settings.doubtful and not same_place(row, found, 2.5):
+            if follower.appearance.distance(found["colours"]) > 0.6 * follower.appearance.distance(row["colours"]):
                 return False
         elif sure or follower.clock(row) - follower.path.time > settings.patience:
             break
@@ -61,22 +61,26 @@ def sweep(
     known: np.ndarray,
     todo: np.ndarray,
     last: bool,
+    spare: int,
     model: Model,
     outlines: bool,
     settings: TrackerSettings,
 ) -> np.ndarray:
     """The ``known`` rows, of which one at least has an observation, and then a row for each of ``todo``.
 
-    Both are in the order of travel, forwards or backwards. With ``last``, the shot ends there.
+    Both are in the order of travel, forwards or backwards. With ``last``, the shot ends there. ``spare`` passes
+    are there for doubtful frames from the start.
     """
     observer = Observer(model, outlines)
     rows = np.concatenate([known, observer.empty_rows(todo)])
     follower = _follower(observer, settings, known, 1 if todo["time"][0] > known["time"][-1] else -1)
-    search, balance, doubted = Search(follower), -_BALANCE[0], 0
+    search, balance, doubted = Search(follower), float(spare), 0
     for index in range(len(known), len(rows)):
         row, picture = rows[index], frames.picture(rows["frame"][index])
         time, on_path = follower.clock(row), follower.clock(rows[index - 1]) - follower.path.time <= settings.patience
         seen = follower.follow(frames, row, thorough=balance > -2) if on_path else None
+        earned = settings.passes_a_frame * abs(row["frame"] - rows["frame"][index - 1])
+        balance = float(np.clip(balance + earned - observer.passes, *_BALANCE))
         found = search.if_due(time, picture, seen, last and index == len(rows) - 1)
         if found:
             observer.write(row, found, restart=True)
@@ -91,7 +95,5 @@ def sweep(
             if is_sure(row, settings) and doubted > 1:
                 _retrace(frames, rows[index::-1], follower.reversed(row))
         doubted = 0 if found or is_sure(row, settings) else doubted + 1
-        earned = settings.passes_a_frame * abs(row["frame"] - rows["frame"][index - 1])
-        balance = float(np.clip(balance + earned - observer.passes, *_BALANCE))
         observer.charge(row)
     return rows

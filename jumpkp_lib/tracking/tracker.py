@@ -92,7 +92,7 @@ class Tracker:
             lead_in = np.union1d((sure if len(sure) else found)[-LEAD_IN:], np.arange(max(first - LEAD_IN, 0), first))
             todo = require_fields(rows[first:end], SURVEY)
             spent = rows[_COSTS][first:end].copy()
-            rows[np.append(lead_in, np.arange(first, end))] = self._step(sweep, rows[lead_in], todo, end == len(rows))
+            rows[np.append(lead_in, np.arange(first, end))] = self._step(sweep, rows[lead_in], todo, end == len(rows), min(len(rows), piece))
             for cost in _COSTS:
                 rows[cost][first:end] += spent[cost]
             if until is None:
