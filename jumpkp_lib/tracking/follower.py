@@ -39,8 +39,10 @@ class Follower:
 
     def restart(self, row: np.void) -> None:
         """Start the paths afresh, at rest."""
-        #: The path; the path when it was last beyond doubt; and a steady path through the poses of usual colours.
-        self.path = self.sure_path = self.own_path = CropPath(Estimate(row["crop"].copy()), self.clock(row))
+        #: The path; what it was when last beyond doubt, and last not weak; and a steady one through the usual colours.
+        self.path = self.sure_path = self.fair_path = self.own_path = CropPath(
+            Estimate(row["crop"].copy()), self.clock(row)
+        )
         self._doubted = 0
         self.appearance.learn(row["colours"], row["score"], False, 0)
 
@@ -63,6 +65,8 @@ class Follower:
         self.appearance.learn(row["colours"], row["score"], row["unusual"], time - self.path.time)
         self.path = self.path.corrected(time, row["crop"], row["score"], self.settings.horizon)
         self._doubted += 1
+        if row["match"] > self.settings.weak:
+            self.fair_path = self.path
         if row["score"] > self.settings.doubtful:
             self.sure_path, self._doubted = self.path, 0
         if not row["unusual"]:

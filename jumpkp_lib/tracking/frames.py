@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..errors import InputError
 from ..io.video import Frame
 from .activity import activity, thumbnail
 
 #: The most pixels of decoded frames that are kept. In the usual video formats a pixel takes 1.5 to 3 bytes.
-_KEPT_PIXELS = 250_000_000
+_KEPT_PIXELS = 160_000_000
 
 
 class Frames:
@@ -21,6 +22,7 @@ class Frames:
     def __init__(self, read: Callable[[int], Iterator[Frame]], key: str = "") -> None:
         self.key, self._read = key, read
         self._kept: dict[int, Frame] = {}
+        self._shown: dict[int, np.ndarray] = {}
         self._ahead: Iterator[Frame] = iter(())
         first = next(read(0))
         #: The pictures' height and width.
@@ -45,12 +47,18 @@ class Frames:
 
     def release(self) -> None:
         """Free the kept frames and the decoder."""
-        self._kept, self._ahead = {}, iter(())
+        self._kept, self._shown, self._ahead = {}, {}, iter(())
 
     def picture(self, index: int) -> np.ndarray:
         """The RGB picture of the frame with this number."""
-        while index not in self._kept:
-            if index < next(iter(self._kept), 0) or next(self._ahead, None) is None:
+        if index not in self._shown:
+            self._shown = dict(list(self._shown.items())[-2:]) | {index: replace(self._frame(index)).picture}
+        return self._shown[index]
+
+    def _frame(self, index: int) -> Frame:
+        if index not in self._kept:
+            if not self._kept or not 0 < index - max(self._kept) <= self._room:
                 self._ahead = self._from(max(index - self._room * 3 // 4, 0))
-                next(self._ahead)
-        return replace(self._kept[index]).picture
+            if not any(frame.index == index for frame in self._ahead):
+                raise InputError(f"frame {index} is gone: the clip has changed while it was being read")
+        return self._kept[index]

@@ -40,7 +40,7 @@ class Search:
         self._searched_at, limit = time, settings.other_person
         if seen is not None and not lost:
             limit = min(limit, 0.6 * unlike)
-        found = self._nearest_in_colour(time, picture, path, limit)
+        found = self._nearest_in_colour(time, picture, follower.fair_path if lost else path, limit)
         return found if found and found.match > (settings.doubtful if seen else settings.weak) else None
 
     def _nearest_in_colour(self, time: float, picture: np.ndarray, path: CropPath, limit: float) -> Observation | None:
@@ -49,8 +49,9 @@ class Search:
         observer, appearance, settings = follower.observer, follower.appearance, follower.settings
         observer.searches += 1
         boxes, heading = find_people(picture), follower.path.crop(time, 1)
+        width, growth = path.crop(time, 0).width, np.log(settings.size_change) * (1 + time - path.time)
         # Short of a cut, the athlete does not come back as a speck.
-        boxes = boxes[boxes[:, 2:].max(1) >= 0.25 * path.crop(time, 0).width]
+        boxes = boxes[boxes[:, 2:].max(1) >= 0.25 * width]
         for box in boxes[np.linalg.norm(boxes[:, :2] + boxes[:, 2:] / 2 - heading.centre, axis=1).argsort()[:_PEOPLE]]:
             reached = path.reaches(time, box, heading, settings)
             pose = stand_upright(observer, picture, box)[0] if reached else observer.look(picture, box_crop(box))
@@ -59,7 +60,11 @@ class Search:
                 reached = reached and follower.own_path.reaches(time, box, heading, settings)
             if not reached:
                 appearance.learn_other(colours, pose.score)
-            elif pose.score > settings.lost and not appearance.is_other(colours):
+            elif (
+                pose.score > settings.lost
+                and abs(np.log(pose.upright.width / width)) < growth
+                and not appearance.is_other(colours)
+            ):
                 found.append((appearance.distance(colours), pose))
                 if found[-1][0] < limit / 2:
                     break

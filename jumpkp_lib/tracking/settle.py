@@ -5,11 +5,13 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 from numpy.lib.recfunctions import repack_fields
+from scipy.signal import find_peaks
 
 from ..body import ENCLOSING, HEAD, JOINTS, LENGTHS, PARTS, SEGMENTS, SIDES, TORSO, J, axes, directions
 from ..geometry.surface import STATIONS, Surface
 from ..skeletons import Skeleton
 from ..track import FILLED, MISSING, Track
+from .appearance import COLOURS, difference
 from .path import repair_sides
 from .settings import TrackerSettings
 
@@ -22,6 +24,8 @@ _BEYOND = {
 }
 #: Seconds of the window in which a pose is compared with the others.
 _WINDOW = 0.6
+#: The number of poses on either side of a change of colours.
+_LASTING = 9
 
 
 def _around(values: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -57,6 +61,15 @@ def breaks(rows: np.ndarray, settings: TrackerSettings) -> np.ndarray:
     gaps = np.diff(rows["time"])
     unseen = (gaps > settings.patience) & (np.diff(rows["frame"]) > 1)
     return np.append(False, unseen | (_steps(rows) > 0.3 + settings.top_speed * gaps))[: len(rows)]
+
+
+def colour_changes(rows: np.ndarray, settings: TrackerSettings) -> np.ndarray:
+    """The frames of an unbroken stretch at which the clear poses take on another person's colours, and keep them."""
+    clear = rows[rows["score"] > settings.doubtful]
+    medians = pd.DataFrame(clear["colours"].reshape(-1, np.prod(COLOURS))).rolling(_LASTING).median().to_numpy()
+    medians = medians[_LASTING - 1 :].reshape(-1, *COLOURS)
+    change = np.pad(difference(medians[_LASTING:], medians[:-_LASTING]), 1)
+    return clear["frame"][find_peaks(change, settings.other_person, distance=_LASTING)[0] + _LASTING - 1]
 
 
 def hide_cut_off_limbs(body: Surface, kept: np.ndarray, times: np.ndarray) -> None:
@@ -104,10 +117,10 @@ def fill(values: np.ndarray, times: np.ndarray, gaps: np.ndarray, before: np.nda
 
 
 def _trusted(rows: np.ndarray, settings: TrackerSettings) -> np.ndarray:
-    """Which rows of an unbroken run count. Weak ones do between better ones, but at its ends only near a sure one."""
+    """Which rows of an unbroken run count. Weak ones do between better ones, but at its ends only for a moment."""
     match, times = rows["match"], rows["time"]
-    sure, good = times[match > settings.doubtful], times[(match > settings.weak) | rows["restart"]]
-    ends = np.concatenate([good, sure - settings.patience, sure + settings.patience])
+    good = times[((rows["score"] > settings.weak) & (match > settings.lost)) | rows["restart"]]
+    ends = np.concatenate([good - settings.patience, good + settings.patience])
     return (times >= ends.min(initial=np.inf)) & (times <= ends.max(initial=-np.inf)) & (match > settings.lost)
 
 
@@ -140,7 +153,7 @@ def settled_track(
     ``dropped``, and those from which the athlete was ``reidentified`` and so may be somebody else.
     """
     times, arrays = rows["time"], (rows["values"], rows["sections"])
-    light = repack_fields(rows[["frame", "time", "crop", "values", "match", "restart"]])
+    light = repack_fields(rows[["frame", "time", "crop", "values", "colours", "score", "match", "restart"]])
     stretches, kept, filled = _stretches(light, shot, settings), np.zeros(len(rows), bool), np.zeros(len(rows), bool)
     for stretch in stretches:
         kept[stretch] = True
@@ -166,7 +179,8 @@ def settled_track(
             for values in arrays:
                 fill(values, times, gaps[short], before[short], after[short])
     history = {"dropped": rows["frame"][dropped].tolist()}
-    history["reidentified"] = [int(rows["frame"][stretch[0]]) for stretch in stretches[1:]]
+    changes = {int(frame) for stretch in stretches for frame in colour_changes(light[stretch], settings)}
+    history["reidentified"] = sorted(changes | {int(rows["frame"][stretch[0]]) for stretch in stretches[1:]})
     outlines = None if sections is None else sections[row_of]
     track = Track(
         survey["time"].copy(),

@@ -88,11 +88,13 @@ class Tracker:
         """Fill in the rows after the first ``known``. Stop on meeting the rows ``until``, and return where that was."""
         for first in range(known, len(rows), piece := piece or PIECE):
             end, found = min(first + piece, len(rows)), np.flatnonzero(rows["match"][:first])
-            sure = found[is_sure(rows[["match", "unusual"]][found], self.settings)]
+            sure = found[is_sure(rows, self.settings)[found]]
             lead_in = np.union1d((sure if len(sure) else found)[-LEAD_IN:], np.arange(max(first - LEAD_IN, 0), first))
             todo = require_fields(rows[first:end], SURVEY)
             spent = rows[_COSTS][first:end].copy()
-            rows[np.append(lead_in, np.arange(first, end))] = self._step(sweep, rows[lead_in], todo, end == len(rows), min(len(rows), piece))
+            rows[np.append(lead_in, np.arange(first, end))] = self._step(
+                sweep, rows[lead_in], todo, end == len(rows), min(len(rows), piece)
+            )
             for cost in _COSTS:
                 rows[cost][first:end] += spent[cost]
             if until is None:
