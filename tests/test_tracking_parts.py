@@ -68,20 +68,27 @@ def test_a_short_gap_is_filled_and_marked_and_a_long_one_stays_empty(first, leng
         assert_allclose(track.values[gap, :, 2], 0.45)
 
 
-@pytest.mark.parametrize("fault", ["shrunk", "long shin", "leap"])
+@pytest.mark.parametrize("fault", ["shrunk", "leap"])
 def test_an_impossible_pose_is_replaced(fault):
     rows = walk()
     xy = rows["values"][10, :, :2]
     if fault == "shrunk":
         xy[:] = rows["crop"][10, :2] + STANDING / 3
-    elif fault == "long shin":
-        xy[J["left_ankle"], 1] += 70
     else:
         xy[:, 1] += 70
         rows["crop"][10, 1] += 70
     track = settled(rows)
     assert track.history["dropped"] == [10] and (track.status[10] == FILLED).all()
     assert_allclose(track.values[..., :2], walk()["values"][..., :2], atol=1e-3)
+
+
+def test_an_overlong_limb_is_filled_in_or_at_the_end_emptied():
+    rows, foot = walk(), [J[f"left_{name}"] for name in ("ankle", "heel", "toe")]
+    rows["values"][np.ix_([10, 29], foot)] += 0, 70, 0
+    track = settled(rows)
+    assert np.argwhere(track.status == FILLED).tolist() == [[10, joint] for joint in foot]
+    assert np.argwhere(track.status == MISSING).tolist() == [[29, joint] for joint in foot]
+    assert_allclose(track.values[:29, :, :2], walk()["values"][:29, :, :2], atol=1e-3)
 
 
 def test_a_doubtful_joint_is_drawn_to_its_neighbours_with_its_outline():

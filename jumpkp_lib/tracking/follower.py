@@ -102,21 +102,20 @@ class Follower:
                 if look(replace(held, rotation=held.rotation + turn), enhance=True) > settings.clear:
                     break
             if thorough:
-                best = look(tried[0].pose.upright)
-        unsure_for = time - self.sure_path.time
-        if not (moving and self._doubted < settings.longest_doubt) and best <= (
-            settings.lost if unsure_for <= settings.patience else settings.weak
-        ):
+                look(tried[0].pose.upright)
+        return self._concluded(time, tried, held, bool(moving))
+
+    def _concluded(self, time: float, tried: list[Observation], crop: Crop, moving: bool) -> Observation | None:
+        """The best of some passes, if it is good enough, with those nearly as good. It leads the crop by its match."""
+        settings, best = self.settings, tried[0]
+        enough = settings.lost if time - self.sure_path.time <= settings.patience else settings.weak
+        if best.match <= enough and not (moving and self._doubted < settings.longest_doubt):
             return None
-        upright, trust = (
-            tried[0].pose.upright,
-            np.clip((best - settings.lost) / (settings.doubtful - settings.lost), 0, 1),
-        )
-        centre = held.centre + (trust if moving else 1) * (upright.centre - held.centre)
-        steadied = Crop(centre, held.width * (upright.width / held.width) ** trust, upright.rotation)
-        return Observation(
-            picture, [seen.pose for seen in tried if seen.match >= 0.7 * best], max(best, 1e-3), steadied, bool(moving)
-        )
+        upright, trust = best.pose.upright, np.interp(best.match, (settings.lost, settings.doubtful), (0, 1))
+        centre = crop.centre + (trust if moving else 1) * (upright.centre - crop.centre)
+        steadied = Crop(centre, crop.width * (upright.width / crop.width) ** trust, upright.rotation)
+        poses = [seen.pose for seen in tried if seen.match >= 0.7 * best.match]
+        return Observation(best.picture, poses, max(best.match, 1e-3), steadied, moving)
 
     def _on_what_moves(self, frames: Frames, row: np.void, crop: Crop) -> Crop | None:
         scale = SIDE / max(frames.shape)

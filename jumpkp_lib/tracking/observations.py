@@ -8,12 +8,22 @@ from typing import Any
 import numpy as np
 from numpy.lib.recfunctions import assign_fields_by_name, require_fields
 
+from ..body import LENGTHS, SEGMENTS, TORSO, body_size, directions
 from ..geometry.crop import Crop
 from ..geometry.surface import SECTIONS
 from ..models.interface import Model, Pose
 from .appearance import COLOURS, colours_of
 from .motion import crop_state
 from .survey import SURVEY
+
+#: The most times its usual length that a part can look.
+LONGEST_PART = 2.0
+
+
+def part_sizes(joints: np.ndarray) -> np.ndarray:
+    """(..., 9): the body size in pixels that each limb segment and the torso imply, from joints (..., 20, 3)."""
+    parts = np.append(SEGMENTS, TORSO)
+    return np.abs(directions(joints[..., :2]))[..., parts] / LENGTHS[parts]
 
 
 @dataclass(eq=False)
@@ -70,6 +80,9 @@ class Observer:
         """Put an observation into one of `empty_rows`."""
         poses = [seen.pose, *(replace(pose, features=()) for pose in seen.poses[1:])]
         body = self.model.body(seen.picture, poses, self.outlines)
+        # Passes that disagree can merge into a limb that none of them saw.
+        if (part_sizes(body.joints) > LONGEST_PART * body_size(seen.pose.joints[:, :2])).any():
+            body = self.model.body(seen.picture, poses[:1], self.outlines)
         row["values"], row["crop"], row["colours"] = (
             body.values,
             crop_state(seen.steadied or seen.pose.upright),
