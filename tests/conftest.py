@@ -23,12 +23,15 @@ def pytest_runtest_makereport():
 
 @pytest.fixture(scope="session", autouse=True)
 def scratch_cache(tmp_path_factory):
-    """Downloads and compiled networks are shared with the user's cache; every result is computed afresh."""
-    downloads = [assets.trunk_file(), assets.sample_clip(), cache.cache_folder() / "networks"]
-    downloads += [assets.hub_folder(name) for name in ("facebook/detr-resnet-50", "facebook/sam2.1-hiera-small")]
-    downloads[2].mkdir(exist_ok=True)
-    folder = tmp_path_factory.mktemp("cache")
-    for path in downloads:
+    """Downloads and compiled networks are shared with the user's cache; every result is computed afresh.
+
+    Nothing is fetched until a test needs it.
+    """
+    folder, users = tmp_path_factory.mktemp("cache"), cache.cache_folder()
+    for name in ("networks", *(repository.replace("/", "--") for repository in assets.HUB_MODELS)):
+        (users / name).mkdir(parents=True, exist_ok=True)
+        (folder / name).symlink_to(users / name)
+    for path in filter(Path.is_file, users.iterdir()):
         (folder / path.name).symlink_to(path)
     os.environ["JUMPKP_CACHE"] = str(folder)
     return folder
