@@ -69,20 +69,12 @@ def activity(before: np.ndarray, after: np.ndarray, background: np.ndarray) -> n
 
 
 def moving_centre(moved: np.ndarray, centre: np.ndarray, reach: float) -> np.ndarray | None:
-    """The middle (x, y) of the `activity` within about ``reach`` pixels of a point.
-
-    None if nothing moves there, or if the surroundings move nearly as much.
-    """
+    """The middle (x, y) of the `activity` within about ``reach`` pixels of a point, or None if nothing moves there."""
     axes = [np.arange(n) for n in moved.shape[::-1]]
-
-    def window(centre: np.ndarray, radius: float) -> np.ndarray:
-        across, down = (np.exp(-(((axis - at) / radius) ** 2) / 2) for axis, at in zip(axes, centre, strict=True))
-        return across * down[:, None]
-
     for _ in range(3):
-        weights = moved * window(centre, reach)
+        across, down = (np.exp(-(((axis - at) / reach) ** 2) / 2) for axis, at in zip(axes, centre, strict=True))
+        weights = moved * across * down[:, None]
         if weights.sum() <= _STIRRING * reach**3:
             return None
         centre = np.array([weights.sum(0) @ axes[0], weights.sum(1) @ axes[1]]) / weights.sum()
-    near, wide = (np.average(moved, weights=window(centre, radius)) for radius in (reach, 3 * reach))
-    return centre if near > 2 * wide else None
+    return centre

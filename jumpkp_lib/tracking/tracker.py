@@ -112,7 +112,8 @@ class Tracker:
         """
         other = rows.copy()
         met = self._sweep(other, known, LEAD_IN // 4, rows)
-        taken = (other["match"] > 0) & (np.arange(len(rows)) < met) & ((met < len(rows)) | (rows["match"] == 0))
+        two_people = met == len(rows) and other["match"][-1] > 0
+        taken = (other["match"] > 0) & (np.arange(len(rows)) < met) & ((rows["match"] == 0) | (not two_people))
         rows[taken] = other[taken]
         rows[_COSTS] = other[_COSTS]
 
