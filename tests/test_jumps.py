@@ -4,18 +4,20 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 from figures import side_on, track_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from jumpkp_lib import InputError, Motion, Queries, Track
+from jumpkp_lib import Clip, InputError, Motion, Queries, Track, track_clip
 from jumpkp_lib.analysis.anatomy import SEGMENTS, centre_of_mass
 from jumpkp_lib.analysis.angles import angles
 from jumpkp_lib.body import JOINTS, OPPOSITE_JOINT, J
-from jumpkp_lib.data.filming import Leap
+from jumpkp_lib.data.filming import Leap, somersault_clip
 from jumpkp_lib.geometry.camera import Camera, fit_steps
+from jumpkp_lib.pictures.clip_page import write_clip_page
 from jumpkp_lib.skeletons import BODY, COCO
 from jumpkp_lib.tracking.background import BackgroundFlow
 
@@ -37,6 +39,10 @@ def filmed(leap=LEAP):
 def side_view(leap=LEAP, frames=slice(None)):
     """As a fixed camera far away sees it, at 100 pixels a metre."""
     return track_of(leap.body[frames, :, :2] * (100, -100), leap.rate)
+
+
+def with_still_camera(track):
+    return replace(track, camera=flow_of([next(LEAP.pictures())] * 2)[1:].repeat(len(track), 0))
 
 
 def assert_true(motion, leap=LEAP):
@@ -146,12 +152,41 @@ def test_lost_frames_hidden_feet_and_missing_feet_leave_the_flight():
 
 
 def test_a_clip_that_ends_or_begins_in_the_air_says_what_it_lacks():
-    camera = np.repeat(flow_of([next(LEAP.pictures())] * 2)[1:], len(LEAP.times), 0)
-    (early,) = Motion(replace(side_view(frames=slice(44)), camera=camera[:44]), height=1.8).flights().itertuples()
+    (early,) = Motion(with_still_camera(side_view(frames=slice(44))), height=1.8).flights().itertuples()
     assert early.speed == pytest.approx(LEAP.truth["speed"], rel=0.03) and "landing is not seen" in early.note
     assert np.isnan([early.flight_time, early.length, early.landing]).all()
-    (late,) = Motion(replace(side_view(frames=slice(35, None)), camera=camera[35:]), height=1.8).flights().itertuples()
+    (late,) = Motion(with_still_camera(side_view(frames=slice(35, None))), height=1.8).flights().itertuples()
     assert late.kind == "not measured" and "take-off is not seen" in late.note and np.isnan(late.speed)
+
+
+def test_a_flight_through_a_blurred_pan_is_named_and_not_measured():
+    camera = filmed().camera.copy()
+    camera[34:46:2, :-1] = camera[34:46:2, -1, 3:] = np.nan
+    (flight,) = Motion(replace(filmed(), camera=camera), height=1.8).flights().itertuples()
+    assert flight.kind == "not measured" and "too little background" in flight.note
+    camera[25:55, :-1] = camera[25:55, -1, 3:] = np.nan
+    motion = Motion(replace(filmed(), camera=camera), height=1.8)
+    assert motion.flights().empty and "lost in frames 25-5" in said(motion)
+    assert motion.centre_of_mass()["x"].iloc[30:50].isna().all()
+
+
+def test_a_vault_on_a_pole_is_named_and_not_measured():
+    up = np.sin(np.linspace(0, np.pi, 90)) ** 2
+    xy = np.array([side_on((0, -900 * share), -170 * share, knee=(20, 20)) for share in np.r_[[0] * 30, up, [0] * 30]])
+    (flight,) = Motion(with_still_camera(track_of(xy, 30))).flights().itertuples()
+    assert flight.kind == "not measured" and np.isnan([flight.speed, flight.flight_time]).all()
+
+
+def test_a_real_triple_jump(shared):
+    """The frames, and the 17.4 m on the distance board, are model-labelled."""
+    track = track_clip(shared / "data/footage/triple_jump_2.mp4", outlines=False)
+    flights = Motion(track, 5, height=1.87).flights()
+    assert flights["kind"].tolist() == ["hop", "step", "jump"] and flights["share"].sum() == pytest.approx(1)
+    frames = flights[["take_off_frame", "landing_frame"]].to_numpy(float)
+    assert_allclose(frames, [(15, 94), (119, 182), (212, 317)], atol=5)
+    assert flights["speed"].between(6.5, 11).all() and flights["angle"].between(8, 28).all()
+    assert flights["length"].sum() == pytest.approx(17.4, rel=0.1)
+    assert Motion(track).flights()["speed"].isna().all() and "slow-motion factor of about" in said(Motion(track))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -164,7 +199,7 @@ def test_treadmills_skis_and_squats_give_no_flight(seed):
     squat -= squat[:, [J["left_toe"]]]
     ski = squat + np.column_stack([900 * np.sin(3 * t), 300 * t])[:, None]
     for joints in (belt * (200, -200), walk, squat, ski):
-        assert Motion(track_of(joints + rng.normal(0, 2, joints.shape), 30)).flights().empty
+        assert Motion(with_still_camera(track_of(joints + rng.normal(0, 2, joints.shape), 30))).flights().empty
 
 
 def test_the_centre_of_mass_of_a_standing_body():
@@ -187,6 +222,13 @@ def test_a_half_twist_does_not_reverse_the_somersault():
     assert_allclose(rotation, leans, atol=6)
 
 
+def test_a_somersault_is_counted_through_doubtful_frames():
+    track = track_of([side_on(lean=lean, knee=(60, 60)) for lean in np.linspace(0, 360, 19)], 30)
+    track.values[4:14, :, 2] = 0.2
+    rotation = Motion(track).angles()["body_rotation"]
+    assert rotation.iloc[4:14].isna().all() and rotation.iloc[-1] == pytest.approx(360, abs=5)
+
+
 def test_wrong_poses_neither_add_a_turn_nor_bend_an_ankle_round():
     arms = np.r_[np.linspace(100, 200, 20), -30, 90, np.linspace(200, 100, 20)]
     joints = np.array([side_on(arm=arm, knee=(30, 30)) for arm in arms])
@@ -206,6 +248,14 @@ def test_doubtful_joints_and_a_view_from_the_front_leave_angles_empty():
     assert facing_us.angles().isna().all(axis=None) and "front or back" in said(facing_us)
 
 
+def test_a_hidden_knee_follows_its_twin_only_where_both_bend_alike():
+    bend = 60 + 50 * np.cos(np.arange(40) / 2.5)
+    for other, within in ((bend, 5), (120 - bend, 20)):
+        track = track_of([side_on(knee=pair) for pair in zip(bend, other, strict=True)], 25)
+        track.values[15:18, J["left_knee"]] = 0, 40, 0.35
+        assert_allclose(Motion(track).angles()["left_knee"], bend, atol=within)
+
+
 def test_a_sprinters_knee_is_not_smoothed_flat():
     raw = Motion(side_view(), height=1.8).angles(smoothed=False)
     errors = [(Motion(side_view(), cutoff=c).angles() - raw)["left_knee"].abs().mean() for c in (None, 6)]
@@ -220,3 +270,14 @@ def test_short_and_empty_tracks_give_tables_with_frames_and_units(frames, seen):
     for table in motion.tables().values():
         assert "units" in table and any("frame" in name for name in table)
     assert motion.verdict() and motion.world(Queries.joints()).shape == (frames, 20, 2)
+
+
+def test_the_real_somersault_through_a_pan_and_zoom_and_its_page(tmp_path):
+    clip = Clip(somersault_clip("panned"))
+    motion = Motion(track_clip(clip.path, outlines=False))
+    (flight,) = motion.flights().itertuples()
+    assert flight.flight_time == pytest.approx(0.8, abs=0.07) and flight.angle == pytest.approx(56, abs=7)
+    assert 250 < flight.rotation < 360
+    page = write_clip_page(tmp_path / "page.html", motion, clip, "<i>a</i>.mp4", tmp_path / "a #1.mp4").read_text()
+    assert "<i>" not in page and 'src="./a%20%231.mp4"' in page and page.count("<img alt") == 4
+    assert f"<td>{flight.angle:.0f}</td>" in page and "speed (px/s)" in page and pd.notna(flight.length)

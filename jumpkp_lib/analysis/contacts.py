@@ -1,6 +1,6 @@
 """Ground contacts: a foot that carries the body stands still in the world. Lengths are metres, with y up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import grey_opening
@@ -109,7 +109,7 @@ def find_contacts(joints: np.ndarray, times: np.ndarray, confidence: np.ndarray,
     centre = centre_of_mass(joints)
     speed = np.nan_to_num(np.abs(running_median(np.gradient(smooth(centre[:, 0], times, 4), times), times, 0.3)))
     feet = smooth(joints[:, [[J[f"{side}_heel"], J[f"{side}_toe"]] for side in SIDES]], times, 25)
-    contacts = []
+    contacts: list[Contact] = []
     for index, side in enumerate(SIDES):
         foot, other, sure = feet[:, index], feet[:, 1 - index], confidence[:, J[f"{side}_ankle"]]
         # An ankle that stands in for the foot rises with the heel, before the foot leaves.
@@ -125,16 +125,27 @@ def find_contacts(joints: np.ndarray, times: np.ndarray, confidence: np.ndarray,
             places = heel[0], toe[0], last_toe[0], floor
             contact = Contact(side, first, last, down, off, arrives, leaves and pushes, pushes, *places)
             carries = last > first and sure[run].sum() > _EVIDENCE and np.mean(centre[run, 1] > floor + 0.15) > 0.5
-            if carries and (off - down > FIRM or _is_a_step(contact, foot, other, times, pace)):
-                contacts.append(contact)
+            if not carries or not (off - down > FIRM or _is_a_step(contact, foot, other, centre[:, 1], times, pace)):
+                continue
+            if contacts and contacts[-1].side == side and first <= contacts[-1].last:  # one rest, found twice
+                end = {name: getattr(contact, name) for name in ("last", "take_off", "leaves", "pushes", "last_toe")}
+                contact = replace(contacts.pop(), **end)
+            contacts.append(contact)
     return sorted(contacts, key=lambda contact: contact.touch_down)
 
 
-def _is_a_step(contact: Contact, foot: np.ndarray, other: np.ndarray, times: np.ndarray, pace: float) -> bool:
+def _is_a_step(
+    contact: Contact, foot: np.ndarray, other: np.ndarray, body: np.ndarray, times: np.ndarray, pace: float
+) -> bool:
     """Whether a short rest is a step or a bounce. A ski that runs at the camera gives neither, nor does a belt."""
     down, off, floor = contact.touch_down, contact.take_off, contact.floor
     whole = contact.arrives and contact.leaves
     if off - down < (0.03 if pace > RUNNING else _BRIEF if whole else 0.06):
+        return False
+    # A step bends the body's path upwards. Where it bends down, the foot only pauses in the air.
+    middle = (down + off) / 2
+    before, now, after = (body[within(times, at - 0.04, at + 0.04)] for at in (middle - 0.16, middle, middle + 0.16))
+    if len(before) * len(now) * len(after) and (np.median(before) + np.median(after)) / 2 < np.median(now) - 0.04:
         return False
     around = slice(max(contact.first - 1, 0), contact.last + 2)
     apart = (other - foot)[around].mean(1)

@@ -12,8 +12,12 @@ from .signals import frame_time
 
 #: The height in metres that the search assumes where none is given. No reported length rests on it.
 USUAL_HEIGHT = 1.75
-#: The further slow-motion factors that are tried on a shot without a clear jump, and the sag in metres of a clear one.
-_PACES, _CLEAR = (2.0, 3.5, 6.0, 10.0), 0.15
+#: The further slow-motion factors that are tried, and the sag in metres of a clear jump.
+_PACES, _CLEAR = (1.5, 2.4, 3.8, 6.0, 10.0), 0.15
+#: The share of a flight's frames in which the camera's step may be interpolated.
+_GUESSED = 0.15
+#: A shot of more frames than this that shows a clear jump at the stated speed is not searched again.
+_SHORT = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,23 +67,28 @@ def _on_the_ground(contacts: list[Contact], flights: list[Flight], frames: int) 
 
 def _search(shot: Shot, stated: np.ndarray, height: float, pace: float) -> Events:
     events, times = Events(height / shot.stature, pace=pace), stated / pace
+    gravity = GRAVITY
     for last_round in (False, True):
         joints = events.levelled(shot.joints)
         contacts = find_contacts(joints, times, shot.seen * shot.confidence, height)
-        flights = find_flights(joints, shot.trust, times, contacts, height)
+        flights = find_flights(joints, shot.trust, times, contacts, height, gravity)
         contacts = _on_the_ground(contacts, flights, len(times))
         if last_round or not contacts:
             break
         slope, floor = floor_line(contacts) or (0.0, min(contact.floor for contact in contacts))
         events = replace(events, slope=slope, floor=floor)
+        clear = [f.parabola.gravity for f in flights if f.parabola and f.before and f.after and f.sag > _CLEAR]
+        gravity = float(np.median(clear)) if clear else GRAVITY
     if shot.state == "unknown":  # only feet that stand at both ends show that the camera stood too
         flights = [flight for flight in flights if flight.before and (flight.after or not flight.parabola)]
     return replace(events, contacts=contacts, flights=flights)
 
 
-def _checked(flight: Flight, centre: np.ndarray, times: np.ndarray, first_frame: int) -> Flight:
-    """Without its parabola if the clip changes its speed on the way."""
+def _checked(flight: Flight, shot: Shot, centre: np.ndarray, times: np.ndarray, first_frame: int) -> Flight:
+    """Without its parabola if the camera is poorly known on the way, or the clip changes its speed."""
     inside = slice(flight.first + 1, flight.last)
+    if flight.parabola and shot.guessed[inside].sum() > max(2, _GUESSED * (flight.last - flight.first)):
+        return replace(flight, take_off=np.nan, landing=np.nan, parabola=None, note="too little background is seen")
     if flight.is_stride or np.isnan(flight.landing) or not (change := change_of_pace(times[inside], centre[inside])):
         return flight
     frame, how = first_frame + np.searchsorted(times, change[0]), "slower" if change[1] > 1 else "faster"
@@ -104,20 +113,22 @@ def _jumps(flights: list[Flight], times: np.ndarray) -> list[Flight]:
 def find_events(shot: Shot, times: np.ndarray, height: float | None, slow_motion: float, first_frame: int) -> Events:
     """``times`` are the shot's stated real seconds, and ``first_frame`` is its number in the clip.
 
-    Where they show no clear jump, other slow-motion factors are tried, so that a replay is recognised as one.
+    Other slow-motion factors are tried too. One that shows far more flight is taken, so a replay is known as one.
     """
     height = height or USUAL_HEIGHT
     if shot.state == "lost" or not shot.stature > 0:
         return Events(height / shot.stature)
     events = _search(shot, times, height, 1.0)
-    if not events.evidence:
+    if not events.evidence or len(times) < _SHORT:
         faster = [1 / pace for pace in _PACES if pace < 1.5 * slow_motion]
-        others = [_search(shot, times, height, pace) for pace in (*_PACES, *faster)]
-        best = max(others, key=lambda other: other.evidence)
-        if best.evidence and not 0.67 < (pace := np.sqrt(GRAVITY / best.gravity)) < 1.5:
-            events = again if (again := _search(shot, times, height, pace)).evidence else events
+        best = max((_search(shot, times, height, pace) for pace in (*_PACES, *faster)), key=lambda one: one.evidence)
+        pace = np.sqrt(GRAVITY / best.gravity)
+        # A vault over a box is slower than a free fall too, but not by much.
+        least = 1.33 if any(flight.flawless for flight in best.flights) else 1.7
+        if best.evidence > 1.5 * events.evidence and abs(np.log(pace)) > np.log(least):
+            events = again if (again := _search(shot, times, height, pace)).evidence > events.evidence else events
     centre, own = centre_of_mass(events.levelled(shot.joints)), times / events.pace
-    flights = [_checked(flight, centre, own, first_frame) for flight in _jumps(events.flights, own)]
+    flights = [_checked(flight, shot, centre, own, first_frame) for flight in _jumps(events.flights, own)]
     if not events.contacts:
         soles = np.fmin.reduce(events.levelled(shot.joints)[..., 1], 1)
         events = replace(events, floor=float(np.nanquantile(soles, 0.1)))

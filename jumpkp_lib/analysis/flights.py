@@ -27,6 +27,7 @@ _ABOVE, _BEHIND = 0.64, 0.26
 _HUMP = 0.35
 #: A frame's weight, the fourth power of its limbs' confidence, from which its pose is believed.
 _TRUSTED = 0.5**4
+ON_A_MAT = "landing judged from the end of the free fall"
 _NO_FALL = "the centre of mass does not follow one free fall"
 _FEET = [J[f"{side}_{name}"] for side in SIDES for name in ("heel", "toe")]
 
@@ -88,6 +89,8 @@ class Flight:
     parabola: Parabola | None = None
     note: str = ""
     changes_foot: bool = False
+    #: Whether well-seen poses lie tightly on the parabola.
+    flawless: bool = False
 
     @property
     def is_stride(self) -> bool:
@@ -123,10 +126,16 @@ class _Search:
     """One shot's flights."""
 
     def __init__(
-        self, joints: np.ndarray, trust: np.ndarray, times: np.ndarray, contacts: list[Contact], height: float
+        self,
+        joints: np.ndarray,
+        trust: np.ndarray,
+        times: np.ndarray,
+        contacts: list[Contact],
+        height: float,
+        gravity: float,
     ) -> None:
         self.joints, self.trust, self.times, self.contacts, self.height = joints, trust, times, contacts, height
-        self.centre, self.step = centre_of_mass(joints), frame_time(times)
+        self.centre, self.step, self.gravity = centre_of_mass(joints), frame_time(times), gravity
         self.sole = np.fmin.reduce(joints[:, _FEET, 1], 1)
         self.downs, self.offs = np.array([(c.touch_down, c.take_off) for c in contacts]).reshape(-1, 2).T
         self.turned, self.over = turned(joints, height), (trust > _TRUSTED) & (np.abs(tilt(joints * (1, -1))) > 75)
@@ -184,14 +193,22 @@ class _Search:
             first, last = ends
         return first, last
 
-    def _contact_at(self, end: float, other_end: float, way: int) -> Contact | None:
+    def _contact_at(self, arc: Parabola, end: float, other_end: float, way: int) -> Contact | None:
         """The contact that an arc leaves (``way`` 1) or reaches (-1) near this time, and runs a little into."""
         into = way * ((self.offs if way > 0 else self.downs) - end)
         fitting = np.flatnonzero((into > -0.1 - self.step) & (into < min(0.22, 0.4 * abs(other_end - end))))
+        fitting = np.array([index for index in fitting if self._bends(self.contacts[index], arc, way)], int)
         # Of several, one that is far above another is a foot that hangs in the air.
         floors = np.array([self.contacts[index].floor for index in fitting])
         fitting = fitting[floors < floors.min(initial=np.inf) + 0.25]
         return self.contacts[fitting[into[fitting].argmax()]] if len(fitting) else None
+
+    def _bends(self, contact: Contact, arc: Parabola, way: int) -> bool:
+        """Whether the body is off the arc on this contact's far side. If not, the foot only paused in flight."""
+        edge = contact.touch_down if way > 0 else contact.take_off
+        beyond = within(self.times, *sorted([edge - way * 0.05, edge - way * 0.17]))
+        above = self.centre[beyond, 1] - arc.at(self.times[beyond])[:, 1]
+        return not np.isfinite(above).any() or abs(np.nanmedian(above)) > 2.5 * _NEAR
 
     def _take_off(self, arc: Parabola, first: int, after: Contact) -> int | None:
         """For a hidden foot: the frame near an arc's start in which the body stands as at any take-off."""
@@ -217,8 +234,9 @@ class _Search:
     def flight(self, first: int, last: int) -> Flight | None:
         """The flight that an arc stands for, with its ends moved to where the feet leave and reach the ground."""
         times, centre = self.times, self.centre
-        before, after = self._contact_at(times[first], times[last], 1), self._contact_at(times[last], times[first], -1)
         arc = self.fit(slice(first, last + 1), times[first], guided=0.002)
+        before = self._contact_at(arc, times[first], times[last], 1)
+        after = self._contact_at(arc, times[last], times[first], -1)
         apex, notes = first + int(np.nanargmax(centre[first : last + 1, 1])), []
         take_off = landing = np.nan
         if before and not before.pushes:
@@ -241,7 +259,7 @@ class _Search:
                 # The body sinks into a mat for a moment before its path shows it.
                 last = frame or last - round(0.04 / self.step)
                 landing = times[last]
-                notes.append("landing judged from " + ("the feet's height" if frame else "the end of the free fall"))
+                notes.append("landing judged from the feet's height" if frame else ON_A_MAT)
         inside = slice(first + 1, last)
         start, end = np.fmax(take_off, times[first]), np.fmin(landing, times[last])
         if np.isfinite(centre[inside, 0]).sum() < 4 or not SHORTEST <= end - start <= LONGEST:
@@ -254,12 +272,14 @@ class _Search:
         if not _PULL[0] < path.gravity / GRAVITY < _PULL[1] or fitting < 0.7 or at_ends < 0.5:
             return None
         changes = before and after and before.side != after.side and self.alone(before) and self.alone(after)
-        flight = Flight(first, last, take_off, landing, before, after, path, "; ".join(notes), bool(changes))
+        flawless = bool(np.average(misses < 0.5, weights=trust) > 0.8 and np.average(trust, weights=trust) > 0.8**4)
+        flight = Flight(first, last, take_off, landing, before, after, path, "; ".join(notes), bool(changes), flawless)
         if before and after and self.lift(first, last, before.floor, after.floor) < max(0.03, 0.25 * sag):
             return None
         # A low arc is weak evidence, and so is one with an open end: gravity must then fit closely.
-        close = 0.7 < path.gravity / GRAVITY < 1.45 if before and after else 0.8 < path.gravity / GRAVITY < 1.25
-        if not close and (sag < _STRIDE or (before and after and np.average(misses < 0.5, weights=trust) < 0.8)):
+        close = abs(np.log(path.gravity / self.gravity)) < np.log(1.43 if before and after else 1.25)
+        # Other gravity may mean a child or a wrong slow motion, or else a hand on a box: it takes a flawless arc.
+        if not close and (sag < _STRIDE or (before and after and not flawless)):
             return None
         if before and after:
             return flight
@@ -267,7 +287,11 @@ class _Search:
         fall = path.gravity / 2 * min(top - start, end - top) ** 2
         if sag < _STRIDE or not start < top < end or fall < (0.03 if before or after else 0.2):
             return None
-        if (contact := before or after) and self.lift(first, last, contact.floor, contact.floor) < 0.1:
+        least = 0.1 if abs(path.vx) < 2 * RUNNING else -0.05  # the floor is less sure a long way from the contact
+        if (contact := before or after) and (
+            self.lift(first, last, contact.floor, contact.floor) < least
+            or centre[apex, 1] < contact.floor + _ABOVE * self.height
+        ):
             return None
         if not self.on_foot(start, end) or np.quantile(trust, 0.7) < _TRUSTED:
             return None
@@ -278,7 +302,9 @@ class _Search:
         if np.isnan(take_off) or not close or (not before and fitting < 0.9):
             note = _NO_FALL if before else "the take-off is not seen"
             return replace(flight, take_off=take_off if before else np.nan, parabola=None, note=note)
-        return flight if np.isfinite(landing) else replace(flight, note="the landing is not seen")
+        if np.isnan(landing):
+            return replace(flight, parabola=path if flawless else None, note="the landing is not seen")
+        return flight
 
     def alone(self, contact: Contact) -> bool:
         """Whether the other foot is in the air all the while."""
@@ -312,7 +338,7 @@ class _Search:
         pauses = np.diff(self.downs[near])
         doubtful = np.mean(self.turned[around] > HEAD_ON) > 0.4 and self.over[around].sum() < 3
         return bool(
-            ((self.offs - self.downs)[near] > FIRM).any() or ((pauses > 0.15) & (pauses < 0.7)).sum() > doubtful
+            ((self.offs - self.downs)[near] > FIRM).any() or ((pauses > 0.15) & (pauses < 0.9)).sum() > doubtful
         )
 
     def lift(self, first: int, last: int, start: float, end: float) -> float:
@@ -354,10 +380,13 @@ class _Search:
 
 
 def find_flights(
-    joints: np.ndarray, trust: np.ndarray, times: np.ndarray, contacts: list[Contact], height: float
+    joints: np.ndarray, trust: np.ndarray, times: np.ndarray, contacts: list[Contact], height: float, gravity: float
 ) -> list[Flight]:
-    """A shot's flights in order, from the joints (frames, 20, 2) of an athlete this tall, and each frame's weight."""
-    search, flights, taken = _Search(joints, trust, times, contacts, height), [], np.zeros(len(times), bool)
+    """A shot's flights in order, from the joints (frames, 20, 2) of an athlete this tall, and each frame's weight.
+
+    ``gravity`` is what to expect: `GRAVITY`, or what the shot's clearest flights show.
+    """
+    search, flights, taken = _Search(joints, trust, times, contacts, height, gravity), [], np.zeros(len(times), bool)
 
     def add(flight: Flight | None) -> None:
         if flight and not taken[flight.first + 1 : flight.last].any():

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..body import TORSO, as_complex, axes
+from ..body import LIMB_JOINTS, TORSO, as_complex, axes
 from ..errors import InputError
 from ..queries import Queries
 from ..track import Track
@@ -17,10 +17,13 @@ from .anatomy import centre_of_mass
 from .angles import angles, facing
 from .events import find_events
 from .scenes import Scene, scenes_of
-from .shots import HEAD_ON, find_shots
+from .shots import DOUBTFUL, HEAD_ON, find_shots
 from .signals import rate_of
-from .tables import UNITS, contact_table, flight_table, step_frequency
+from .tables import annotate, contact_table, flight_table, step_frequency
 from .verdict import verdict
+
+#: Degrees from a side view beyond which even the unsigned angles, of knee and elbow, say nothing.
+_FULL_FACE = 65.0
 
 
 def metres_per_pixel(start: ArrayLike, end: ArrayLike, metres: float) -> float:
@@ -115,7 +118,8 @@ class Motion:
     def _angles(self, scene: Scene, smoothed: bool) -> pd.DataFrame:
         table = angles(scene.pose, scene.times, scene.cutoff if smoothed else np.inf, scene.shot.confidence)
         table["body_rotation_rate"] = rate_of(table["body_rotation"].to_numpy(), scene.times)
-        table[scene.shot.view > HEAD_ON] = np.nan
+        table[scene.shot.view > _FULL_FACE] = np.nan
+        table.loc[scene.shot.view > HEAD_ON, ~table.columns.str.endswith(("knee", "elbow"))] = np.nan
         return table
 
     @cached_property
@@ -188,28 +192,17 @@ class Motion:
     def tables(self) -> dict[str, pd.DataFrame]:
         """The tables of measures by the ending of their files' names, each with frame numbers, units and notes."""
         angle_table, centre = self.angles().reset_index(), self.centre_of_mass().reset_index()
-        lost = np.concatenate([np.full(len(scene.times), scene.shot.state == "lost") for scene in self.scenes])
-        head_on, absent = np.concatenate([scene.shot.view > HEAD_ON for scene in self.scenes]), ~self.track.body.found
-        for table, units, cause, reason, other in (
-            (
-                angle_table,
-                "s, degrees, degrees/s",
-                head_on,
-                "seen from the front or back",
-                "a joint is missing or doubtful",
-            ),
-            (
-                centre,
-                UNITS.format(self.unit).rpartition(",")[0],
-                lost,
-                "the camera was lost",
-                "a joint is missing, or the timing in doubt",
-            ),
-        ):
-            empty = table.isna().any(axis=1).to_numpy()
-            notes = np.select([empty & absent, empty & cause, empty], [1, 2, 3], 0)
-            table["frame"], table["units"] = self.track.frames, units
-            table["note"] = np.array(["", "not followed", reason, other], object)[notes]
+        shots, absent = [scene.shot for scene in self.scenes], ~self.track.body.found
+        lost = np.concatenate([np.full(len(shot.view), shot.state == "lost") for shot in shots])
+        head_on = np.concatenate([shot.view > HEAD_ON for shot in shots])
+        unsure = np.concatenate([(shot.seen * shot.confidence)[:, LIMB_JOINTS].min(1) < DOUBTFUL for shot in shots])
+        annotate(angle_table, self.track.frames, "s, degrees, degrees/s", unsure, {
+            "not followed": absent, "seen from the front or back": head_on, "a joint is missing or doubtful": True,
+        })  # fmt: skip
+        annotate(centre, self.track.frames, f"s, {self.unit}, {self.unit}/s", unsure, {
+            "not followed": absent, "the camera was lost": lost, "a joint is missing": centre["x"].isna().to_numpy(),
+            "the timing is in doubt": True,
+        })  # fmt: skip
         return {"angles": angle_table, "contacts": self.contacts(), "flights": self.flights(), "centre_of_mass": centre}
 
     def verdict(self) -> list[str]:

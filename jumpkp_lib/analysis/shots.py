@@ -20,6 +20,8 @@ DOUBTFUL, BRIDGE = 0.3, 0.15
 OBLIQUE, HEAD_ON = 38.0, 53.0
 #: One plane serves a pan of up to so many degrees, in which the athlete's size stays within this share of the usual.
 _WIDEST, OFF_PLANE = 110.0, 0.15
+#: The errors of a moving camera's steps add up, so its world starts afresh after at most this many seconds.
+_LONGEST = 40.0
 #: The typical errors of the camera's facing the run, in degrees, and of 1 / lens², which a lens's distortion shifts.
 _YAW, _BEND = 25.0, 0.05
 
@@ -34,6 +36,7 @@ class Shot:
     seen: (frames, 20), False for a missing joint, the ankle of a missing foot, and a filled or repeated frame.
     sizes: the athlete's standing height in the world's pixels, frame by frame. ``stature`` is the usual one.
     view: degrees by which the athlete is turned from a side view, frame by frame.
+    guessed: the frames in which a moving camera's step is interpolated.
     """
 
     frames: slice
@@ -45,6 +48,7 @@ class Shot:
     sizes: np.ndarray
     stature: float
     view: np.ndarray
+    guessed: np.ndarray
 
     @cached_property
     def trust(self) -> np.ndarray:
@@ -158,12 +162,9 @@ def find_shots(track: Track, times: np.ndarray) -> list[Shot]:
         weights = _activity(_as_seen(camera, sure), now)
         usual = _usual(sizes, weights)
         off = np.abs(np.log(running_median(sizes, now, 1.5) / usual)) > OFF_PLANE
-        wide = np.ptp(camera.angles[:, 0]) > _WIDEST
-        if (
-            state != "lost"
-            and len(now) > 20
-            and (wide or (np.average(off, weights=weights) > 0.15 and now[-1] - now[0] > 8))
-        ):
+        seconds = now[-1] - now[0]
+        drifts = np.ptp(camera.angles[:, 0]) > _WIDEST or (camera.moves and seconds > _LONGEST)
+        if state != "lost" and len(now) > 20 and (drifts or (np.average(off, weights=weights) > 0.15 and seconds > 8)):
             middle = frames.start + _calmest(camera, sure, now)
             yield from shots(slice(frames.start, middle), state)
             yield from shots(slice(middle, frames.stop), state)
@@ -171,6 +172,11 @@ def find_shots(track: Track, times: np.ndarray) -> list[Shot]:
             name = ("fixed", "moving")[camera.moves] if state == "known" else state
             view = running_median(turned(sure, running_median(stature(sure), now, 1.0)), now, 1.0)
             joints = bridged(camera.to_world(xy[frames]), now, BRIDGE)
-            yield Shot(frames, camera, name, joints, confidence[frames], seen[frames], sizes, usual, view)
+            guessed = (
+                ~flow_found(track.camera[frames])
+                if camera.moves and track.camera is not None
+                else np.zeros(len(now), bool)
+            )
+            yield Shot(frames, camera, name, joints, confidence[frames], seen[frames], sizes, usual, view, guessed)
 
     return [shot for stretch in _stretches(track) for shot in shots(*stretch)]

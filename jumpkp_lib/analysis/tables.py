@@ -9,12 +9,11 @@ import pandas as pd
 from ..body import SIDES, J
 from .anatomy import centre_of_mass
 from .contacts import FIRM, RUNNING, Contact
-from .flights import LONGEST, Flight
+from .flights import LONGEST, ON_A_MAT, Flight
 from .scenes import Scene
 from .shots import HEAD_ON, OBLIQUE, OFF_PLANE
 from .signals import within
 
-UNITS = "s, {0}, {0}/s, degrees"
 CONTACT_COLUMNS = [
     *("foot", "touch_down", "take_off", "x", "touch_down_frame", "take_off_frame", "contact_time", "air_time"),
     *("step_length", "knee_touch_down", "knee_deepest", "knee_take_off", "units", "note"),
@@ -30,7 +29,15 @@ _LONGEST_STEP, _LONGEST_AIR = 1.0, 0.25
 
 def _table(rows: list[dict[str, Any]], columns: list[str], unit: str) -> pd.DataFrame:
     kinds = {name: str if name in _WORDS else "Int64" if name.endswith("frame") else float for name in columns}
-    return pd.DataFrame(rows, columns=columns).assign(units=UNITS.format(unit)).astype(kinds)
+    return pd.DataFrame(rows, columns=columns).assign(units=f"s, {unit}, {unit}/s, degrees").astype(kinds)
+
+
+def annotate(table: pd.DataFrame, frames: np.ndarray, units: str, unsure: np.ndarray, causes: dict[str, Any]) -> None:
+    """Give a table of one row a frame its numbers, units and notes. A gap gets the first cause that holds."""
+    empty = table.isna().any(axis=1).to_numpy()
+    which = np.select([*(empty & holds for holds in causes.values()), unsure], range(len(causes) + 1), -1)
+    table["frame"], table["units"] = frames, units
+    table["note"] = np.array([*causes, "partly estimated from the neighbouring frames", ""], object)[which]
 
 
 def _conditions(scene: Scene, first: int, last: int) -> tuple[float, float, list[str]]:
@@ -90,6 +97,7 @@ def contact_table(scenes: list[Scene], angles: list[pd.DataFrame], unit: str) ->
             stepped = (
                 before
                 and contact.pushes
+                and contact.touch_down - before.touch_down > 0.1
                 and (
                     before in flown
                     or (before.side != contact.side and contact.touch_down - before.take_off < _LONGEST_AIR)
@@ -139,7 +147,7 @@ def _length(scene: Scene, flight: Flight, way: float, goes_on: bool) -> float:
         return way * np.median(np.fmin(*(way * x).T))
 
     start, after = flight.before.last_toe if flight.before else rearmost(flight.first, "toe"), flight.after
-    if after is None or after.first > flight.last:
+    if after is None or (after.first > flight.last and not after.pushes):
         return max(way * (rearmost(flight.last, "heel") - start), 0) if np.isfinite(flight.landing) else np.nan
     return abs(after.last_toe - start) if goes_on else min(abs(after.heel - start), abs(after.toe - start))
 
@@ -181,7 +189,11 @@ def _flight_row(scene: Scene, flight: Flight, rotation: np.ndarray, run_up: floa
         span = f"frames {scene.numbers[flight.first]} to {scene.numbers[flight.last]}"
         return row | {"kind": "not measured", "note": f"a jump is seen in {span}, but {flight.note}"}
     upright, level, notes = _conditions(scene, flight.first, flight.last)
-    per_second, lands = upright * scene.timed, 1 + 0 * flight.landing
+    if ON_A_MAT in flight.note and not flight.flawless and level == 1:  # as in a high jump, which curves and twists
+        level, notes = np.nan, [*notes, "the path may leave the plane of the run"]
+    per_second, turn = upright * scene.timed, rotation[flight.last] - rotation[flight.first]
+    if np.isnan(centre_of_mass(scene.joints[flight.first : flight.last])).any():
+        turn, notes = np.nan, [*notes, "the athlete is lost for too long to count turns"]
     return row | {
         "kind": "stride" if flight.is_stride else "jump",
         "flight_time": (flight.landing - flight.take_off) * scene.timed,
@@ -191,7 +203,7 @@ def _flight_row(scene: Scene, flight: Flight, rotation: np.ndarray, run_up: floa
         "angle": np.degrees(np.arctan2(path.vy, abs(path.vx))) * level,
         "rise": max(path.vy, 0) ** 2 / (2 * path.gravity) * upright,
         "length": _length(scene, flight, np.sign(path.vx), goes_on) * upright * level,
-        "rotation": (rotation[flight.last] - rotation[flight.first]) * lands,
+        "rotation": turn if np.isfinite(flight.landing) else np.nan,
         "run_up_speed": run_up * per_second * level,
         "gravity": np.nan if flight.is_stride else path.gravity * scene.scale / pace**2,
         "note": "; ".join([flight.note] * bool(flight.note) + notes),

@@ -31,11 +31,13 @@ def _followed(track: Track) -> str:
     found, numbers = track.body.found, track.frames
     filled = (found & np.isin(track.status, (MISSING, FILLED)).all(1)).sum()
     cuts = [str(cut) for cut in track.history.get("cuts", []) if numbers[0] < cut <= numbers[-1]]
+    again = track.history.get("reidentified", [])
     return (
         f"Followed: {found.sum()} of {len(track)} frames"
         + f", {filled} of them filled in" * bool(filled)
         + (f"; not in {_spans(numbers, ~found)}" if not found.all() else "")
         + (f". Cuts at frames {_few(cuts)}." if cuts else ". No cuts." if "cuts" in track.history else ".")
+        + (f" From frame {_few(map(str, again))} it may be somebody else: check the overlay." if again else "")
     )
 
 

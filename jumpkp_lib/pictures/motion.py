@@ -102,12 +102,14 @@ def plot_path(motion: Motion) -> Plot:
 
 def key_instants(motion: Motion, most: int = 3) -> dict[int, str]:
     """Frame numbers and their names, for one shot's highest jumps. Without a jump, frames spread over the track."""
-    scene, instants = _longest(motion), {}
+    scene, instants = _longest(motion), dict[int, str]()
     for flight in sorted(scene.events.flights, key=lambda flight: -flight.sag)[:most]:
         heights = centre_of_mass(scene.joints[flight.first : flight.last + 1])[:, 1]
         if (before := flight.before) and before.take_off - before.touch_down < FIRM:
             instants[before.first] = "touch-down"
         instants[flight.first + int(np.nan_to_num(heights, nan=-np.inf).argmax())] = "highest"
+        if len(scene.events.flights) == 1:
+            instants = dict.fromkeys(np.linspace(flight.first, flight.last, 4)[1:3].astype(int), "") | instants
         instants[flight.first] = "take-off" if np.isfinite(flight.take_off) else "in the air"
         instants.setdefault(flight.last, "landing" if np.isfinite(flight.landing) else "last seen in the air")
     if instants:
@@ -119,7 +121,14 @@ def key_instants(motion: Motion, most: int = 3) -> dict[int, str]:
 def kinogram(clip: Clip, motion: Motion, marks: Queries | None = None) -> Plot:
     """Close-ups of the key instants."""
     instants = key_instants(motion)
-    return strip(clip, motion.track, list(instants), marks, 4 if len(instants) < 9 else 5, instants)
+    return strip(
+        clip,
+        motion.track,
+        list(instants),
+        marks,
+        5 if len(instants) in (5, 9, 10) else 4 if len(instants) > 6 else 3,
+        instants,
+    )
 
 
 def plot_camera(motion: Motion) -> Plot:
