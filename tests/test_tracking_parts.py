@@ -82,6 +82,15 @@ def test_an_impossible_pose_is_replaced(fault):
     assert_allclose(track.values[..., :2], walk()["values"][..., :2], atol=1e-3)
 
 
+@pytest.mark.parametrize(("score", "dropped"), [(0.9, []), (0.4, [10])])
+def test_a_sudden_tuck_counts_only_if_it_is_sure(score, dropped):
+    rows = walk()
+    for side in ("left", "right"):
+        rows["values"][10, [J[f"{side}_{name}"] for name in ("knee", "ankle", "heel", "toe")], 1] -= 92
+    rows["score"][10] = rows["match"][10] = score
+    assert settled(rows).history["dropped"] == dropped
+
+
 def test_an_overlong_limb_is_filled_in_or_at_the_end_emptied():
     rows, foot = walk(), [J[f"left_{name}"] for name in ("ankle", "heel", "toe")]
     rows["values"][np.ix_([10, 29], foot)] += 0, 70, 0

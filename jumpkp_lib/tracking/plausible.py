@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import find_peaks
 
-from ..body import JOINTS
+from ..body import JOINTS, LIMB_JOINTS
 from .appearance import COLOURS, difference
 from .observations import LONGEST_PART, part_sizes
 from .settings import TrackerSettings
@@ -44,6 +44,11 @@ def impossible(rows: np.ndarray, settings: TrackerSettings) -> np.ndarray:
     sizes = relative_sizes(rows["values"][:, : len(JOINTS)], rows["time"])
     size = pd.DataFrame(sizes).quantile(0.7, axis=1).to_numpy()
     wrong = (size > settings.size_change) | (size < 1 / settings.size_change) | (sizes[:, -1] > LONGEST_PART)
+    # A doubtful pose often fits only a part of the body.
+    xy = rows["values"][:, LIMB_JOINTS, :2]
+    extent = np.hypot(*(np.fmax.reduce(xy, 1) - np.fmin.reduce(xy, 1)).T)
+    shrunk = extent < settings.least_extent * around(extent, rows["time"]).median().to_numpy()[:, 0]
+    wrong |= shrunk & (rows["score"] < settings.doubtful)
     steps = _steps(rows)
     wrong[1:-1] |= np.minimum(steps[1:], steps[:-1]) > 0.15 + 2 * _steps(rows, 2)
     if (own := rows[~rows["unusual"]]).size > 1:

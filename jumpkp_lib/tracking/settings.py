@@ -45,5 +45,7 @@ class TrackerSettings:
     athletic_speed: float = 1.5
     #: The factor by which a pose's size may differ from that of the poses around it.
     size_change: float = 1.6
+    #: The least share of the extent of the poses around it that a doubtful pose must span.
+    least_extent: float = 0.7
     #: The longest gap that is filled in.
     longest_fill: float = 0.2
