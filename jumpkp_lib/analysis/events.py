@@ -6,7 +6,8 @@ import numpy as np
 
 from .anatomy import centre_of_mass
 from .contacts import Contact, find_contacts, floor_line
-from .flights import GRAVITY, Flight, change_of_pace, find_flights
+from .flights import Flight, find_flights
+from .parabola import GRAVITY, change_of_pace
 from .shots import Shot
 from .signals import frame_time
 

@@ -9,16 +9,14 @@ from scipy.signal import find_peaks
 from ..body import SIDES, J, tilt
 from .anatomy import centre_of_mass, turned
 from .contacts import FIRM, RUNNING, Contact
+from .parabola import GRAVITY, NEAR, Parabola, change_of_pace, fit_parabola
 from .shots import HEAD_ON
 from .signals import frame_time, running_median, within
 
-GRAVITY = 9.81
 #: The shortest and longest flight of a jump, in seconds. A shorter one is a running stride.
 SHORTEST, LONGEST = 0.2, 2.0
-#: A parabola is a flight's if it bends by these shares of gravity, and the centre of mass stays this near to it.
-_PULL, _NEAR = (0.55, 1.9), 0.06
-#: Seconds by which a frame's time may be off, as after a change of frame rate.
-_JITTER = 0.015
+#: A parabola is a flight's if it bends by these shares of gravity.
+_PULL = (0.55, 1.9)
 #: A running flight that stands less than this many metres above its chord is a stride.
 _STRIDE = 0.15
 #: At a take-off, the centre of mass is about so high and, in a run, so far past the toe; in the athlete's heights.
@@ -30,46 +28,6 @@ _TRUSTED = 0.5**4
 ON_A_MAT = "landing judged from the end of the free fall"
 _NO_FALL = "the centre of mass does not follow one free fall"
 _FEET = [J[f"{side}_{name}"] for side in SIDES for name in ("heel", "toe")]
-
-
-@dataclass(frozen=True)
-class Parabola:
-    """x and y at time ``start``, their speeds then, and the downward acceleration."""
-
-    start: float
-    x: float
-    y: float
-    vx: float
-    vy: float
-    gravity: float
-
-    def at(self, times: np.ndarray) -> np.ndarray:
-        """(times, 2)."""
-        t = times - self.start
-        return np.column_stack([self.x + self.vx * t, self.y + self.vy * t - self.gravity / 2 * t**2])
-
-    def misses(self, times: np.ndarray, centre: np.ndarray) -> np.ndarray:
-        """How far off each position is, in tolerances; infinite where there is none."""
-        tolerance = _NEAR * np.array([1.5, 1]) + _JITTER * np.abs([self.vx, self.vy / 2])
-        return np.nan_to_num(np.hypot(*((centre - self.at(times)) / tolerance).T), nan=np.inf, posinf=np.inf)
-
-
-def fit_parabola(
-    times: np.ndarray, centre: np.ndarray, trust: np.ndarray, start: float, guided: float = 1e-6
-) -> Parabola:
-    """Least squares, weighted by ``trust`` and by nearness to the curve. ``guided`` draws it towards true gravity."""
-    known = np.isfinite(centre[:, 0])
-    t, (x, y), weights = times[known] - start, centre[known].T, trust[known]
-    terms, prior = np.column_stack([np.ones_like(t), t, -(t**2) / 2]), np.diag([1e-9, 1e-9, guided**2 * len(t)])
-    for _ in range(4):
-        normal = (weighted := terms.T * weights) @ terms + prior
-        (x0, vx), (y0, vy, g) = (
-            np.linalg.solve(normal[:2, :2], weighted[:2] @ x),
-            np.linalg.solve(normal, weighted @ y + prior[2] * GRAVITY),
-        )
-        parabola = Parabola(start, x0, y0, vx, vy, g)
-        weights = trust[known] / (1 + (1.5 * parabola.misses(times[known], centre[known])) ** 4)
-    return parabola
 
 
 @dataclass(frozen=True)
@@ -102,24 +60,6 @@ class Flight:
     def sag(self) -> float:
         """Metres by which the path stands above its chord: the evidence for a flight, at any speed of replay."""
         return np.nan_to_num(self.parabola.gravity * (self.landing - self.take_off) ** 2 / 8) if self.parabola else 0.0
-
-
-def change_of_pace(times: np.ndarray, centre: np.ndarray) -> tuple[float, float] | None:
-    """If the path is a parabola only once the clip changes its speed: the time of the change, and the slowing."""
-    known = np.flatnonzero(np.isfinite(centre[:, 0]))
-    if len(known) < 10:
-        return None
-    times, centre = times[known], centre[known]
-
-    def error(t: np.ndarray) -> float:
-        return sum(np.polyfit(t - t[0], centre[:, axis], 1 + axis, full=True)[1].sum() for axis in (0, 1))
-
-    moments = times[3 : -3 : 1 + len(times) // 30]
-    options = [(at, slowing) for at in moments for slowing in 2 ** np.arange(-3, 3.1, 0.5)]
-    errors = [error(np.where(times > at, at + (times - at) / slowing, times)) for at, slowing in options]
-    at, slowing = options[np.argmin(errors)]
-    clear = error(times) > 5 * min(errors) + len(times) * 0.004**2 and min(errors) < len(times) * 0.03**2
-    return (at, slowing) if clear and not 0.6 < slowing < 1.6 else None
 
 
 class _Search:
@@ -208,7 +148,7 @@ class _Search:
         edge = contact.touch_down if way > 0 else contact.take_off
         beyond = within(self.times, *sorted([edge - way * 0.05, edge - way * 0.17]))
         above = self.centre[beyond, 1] - arc.at(self.times[beyond])[:, 1]
-        return not np.isfinite(above).any() or abs(np.nanmedian(above)) > 2.5 * _NEAR
+        return not np.isfinite(above).any() or abs(np.nanmedian(above)) > 2.5 * NEAR
 
     def _take_off(self, arc: Parabola, first: int, after: Contact) -> int | None:
         """For a hidden foot: the frame near an arc's start in which the body stands as at any take-off."""
@@ -253,7 +193,7 @@ class _Search:
             last, landing = (frame, times[frame]) if sliding else (after.first, after.touch_down)
         elif before and last > apex:
             onward = within(times, times[last] + self.step / 2, times[last] + 0.2)
-            held = centre[onward, 1] > arc.at(times[onward])[:, 1] + _NEAR
+            held = centre[onward, 1] > arc.at(times[onward])[:, 1] + NEAR
             frame = self._landing(apex, last, before.floor)
             if frame or (held.sum() > max(2, 0.7 * len(held)) and centre[last, 1] < centre[apex, 1] - 0.3):
                 # The body sinks into a mat for a moment before its path shows it.

@@ -8,7 +8,7 @@ import numpy as np
 from ..track import Track
 from .anatomy import centre_of_mass
 from .events import Events
-from .flights import GRAVITY
+from .parabola import GRAVITY
 from .shots import Shot
 from .signals import rate_of, running_median, smooth
 

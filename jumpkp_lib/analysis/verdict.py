@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..geometry.camera import Camera
 from ..track import FILLED, MISSING, Track
-from .flights import GRAVITY
+from .parabola import GRAVITY
 from .scenes import Scene
 from .shots import HEAD_ON, OBLIQUE
 from .signals import runs
