@@ -90,8 +90,10 @@ def default_start(
         boxes = boxes[boxes[:, 2:].max(1) >= max(SMALLEST, 0.3 * boxes[:1, 2:].max(initial=0))]
         speeds, shares = _speeds(frames, shot[max(index - 2, 0) : index + 2], boxes)
         central = 1 - 0.8 * np.hypot(*((boxes[:, :2] + boxes[:, 2:] / 2) / size - 0.5).T)
-        # Nobody is faster than this, and a search by colours must not pass over somebody at rest.
-        speeds = np.minimum(speeds, (2 if colours is None else 0.2) * settings.athletic_speed)
+        # A higher speed is an error of the flow. A search by colours takes no account of movement.
+        speeds = np.minimum(speeds, 2 * settings.athletic_speed)
+        if colours is not None:
+            speeds, shares = np.zeros(len(boxes)), np.ones(len(boxes))
         bounds = (speeds + _REST) * (boxes[:, 2:].max(1) / size.min()) ** 0.75 * central * np.sqrt(shares)
         for person in np.argsort(-bounds)[:_PEOPLE]:
             if bounds[person] <= max(rows["interest"][0], 0.25 * bounds.max() * (colours is None)):
