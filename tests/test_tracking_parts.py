@@ -125,7 +125,9 @@ def test_a_jump_to_another_place_or_a_lasting_change_of_colours_is_recorded():
     recoloured["colours"][15:, :, 1] = 40
     track = settled(moved)
     assert track.history["reidentified"] == [15] and np.flatnonzero(~track.body.found).tolist() == [14]
-    assert settled(recoloured).history["reidentified"] == [15]
+    assert settled(recoloured.copy()).history["reidentified"] == [15]
+    recoloured["colours"][:, P["torso"]] = 0
+    assert settled(recoloured).history["reidentified"] == []
 
 
 def texture(seed, shape=(180, 900)):

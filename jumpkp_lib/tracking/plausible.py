@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import find_peaks
 
-from ..body import JOINTS, LIMB_JOINTS
+from ..body import JOINTS, LIMB_JOINTS, TORSO
 from .appearance import COLOURS, difference
 from .observations import LONGEST_PART, part_sizes
 from .settings import TrackerSettings
@@ -72,5 +72,7 @@ def colour_changes(rows: np.ndarray, settings: TrackerSettings) -> np.ndarray:
     clear = rows[rows["score"] > settings.doubtful]
     medians = pd.DataFrame(clear["colours"].reshape(-1, np.prod(COLOURS))).rolling(_LASTING).median().to_numpy()
     medians = medians[_LASTING - 1 :].reshape(-1, *COLOURS)
-    change = np.pad(difference(medians[_LASTING:], medians[:-_LASTING]), 1)
+    later, earlier = medians[_LASTING:], medians[:-_LASTING]
+    # Limbs change colour as they fold or pass behind something, so the torso must change too.
+    change = np.pad(np.minimum(difference(later, earlier), 2 * difference(later[:, [TORSO]], earlier[:, [TORSO]])), 1)
     return clear["frame"][find_peaks(change, settings.other_person, distance=_LASTING)[0] + _LASTING - 1]
