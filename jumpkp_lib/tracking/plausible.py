@@ -70,9 +70,9 @@ def breaks(rows: np.ndarray, settings: TrackerSettings) -> np.ndarray:
 def colour_changes(rows: np.ndarray, settings: TrackerSettings) -> np.ndarray:
     """The frames of an unbroken stretch at which the clear poses take on another person's colours, and keep them."""
     clear = rows[rows["score"] > settings.doubtful]
-    medians = pd.DataFrame(clear["colours"].reshape(-1, np.prod(COLOURS))).rolling(_LASTING).median().to_numpy()
-    medians = medians[_LASTING - 1 :].reshape(-1, *COLOURS)
-    later, earlier = medians[_LASTING:], medians[:-_LASTING]
+    means = pd.DataFrame(clear["colours"].reshape(-1, np.prod(COLOURS))).rolling(_LASTING).mean().to_numpy()
+    means = means[_LASTING - 1 :].reshape(-1, *COLOURS)
+    later, earlier = means[_LASTING:], means[:-_LASTING]
     # Limbs change colour as they fold or pass behind something, so the torso must change too.
     change = np.pad(np.minimum(difference(later, earlier), 2 * difference(later[:, [TORSO]], earlier[:, [TORSO]])), 1)
     return clear["frame"][find_peaks(change, settings.other_person, distance=_LASTING)[0] + _LASTING - 1]
