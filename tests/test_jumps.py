@@ -173,8 +173,9 @@ def test_a_flight_through_a_blurred_pan_is_named_and_not_measured():
 def test_a_vault_on_a_pole_is_named_and_not_measured():
     up = np.sin(np.linspace(0, np.pi, 90)) ** 2
     xy = np.array([side_on((0, -900 * share), -170 * share, knee=(20, 20)) for share in np.r_[[0] * 30, up, [0] * 30]])
-    (flight,) = Motion(with_still_camera(track_of(xy, 30))).flights().itertuples()
-    assert flight.kind == "not measured" and np.isnan([flight.speed, flight.flight_time]).all()
+    for shown in (xy, xy[:78]):
+        (flight,) = Motion(with_still_camera(track_of(shown, 30))).flights().itertuples()
+        assert flight.kind == "not measured" and np.isnan([flight.speed, flight.flight_time]).all()
 
 
 def test_a_real_triple_jump(shared):

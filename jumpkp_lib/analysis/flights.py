@@ -10,7 +10,7 @@ from ..body import SIDES, J, tilt
 from .anatomy import centre_of_mass, turned
 from .contacts import FIRM, RUNNING, Contact
 from .parabola import GRAVITY, NEAR, Parabola, change_of_pace, fit_parabola
-from .shots import HEAD_ON
+from .shots import HEAD_ON, OBLIQUE
 from .signals import frame_time, running_median, within
 
 #: The shortest and longest flight of a jump, in seconds. A shorter one is a running stride.
@@ -21,6 +21,8 @@ _PULL = (0.55, 1.9)
 _STRIDE = 0.15
 #: At a take-off, the centre of mass is about so high and, in a run, so far past the toe; in the athlete's heights.
 _ABOVE, _BEHIND = 0.64, 0.26
+#: It is never further past the toe than this.
+_FURTHEST = 0.39
 #: A rise and fall of this many metres is a jump, even without a parabola.
 _HUMP = 0.35
 #: A frame's weight, the fourth power of its limbs' confidence, from which its pose is believed.
@@ -162,8 +164,17 @@ class _Search:
             foot = np.fmin.reduce(way * self.joints[near, _FEET[1::2], 0], 1)
             if not np.isfinite(foot).any():
                 return None
+            if first == 0 and self._has_left(arc):
+                return None
             time = arc.start + (np.nanmedian(foot) + _BEHIND * self.height - way * arc.x) / abs(arc.vx)
         return int(np.abs(times - time).argmin()) if -0.05 < time - times[first] < 0.2 else None
+
+    def _has_left(self, arc: Parabola) -> bool:
+        """Whether a runner is further past the rear foot in the shot's first frames than at any take-off."""
+        opening = within(self.times, self.times[0], self.times[0] + 0.02)
+        toes = self.joints[opening, _FEET[1::2], 0]
+        behind = np.fmax.reduce(np.sign(arc.vx) * (arc.at(self.times[opening])[:, :1] - toes), 1)
+        return bool(np.median(behind) > _FURTHEST * self.height)
 
     def _landing(self, apex: int, end: int, floor: float) -> int | None:
         """The frame in which the feet come down to this level, if that is near an arc's end."""
@@ -233,14 +244,21 @@ class _Search:
             or centre[apex, 1] < contact.floor + _ABOVE * self.height
         ):
             return None
-        if not self.on_foot(start, end) or np.quantile(trust, 0.7) < _TRUSTED:
+        side_on = np.mean(self.turned[inside] < OBLIQUE) > 0.8
+        if not (self.on_foot(start, end) or (flawless and side_on and contact)) or np.quantile(trust, 0.7) < _TRUSTED:
             return None
         # A free fall that ends in plain view, with nothing to land on, was none.
         in_view = (self.trust[within(times, end, end + 0.3)] > _TRUSTED).sum()
         if np.isnan(landing) and in_view > 0.2 / self.step and sag < 3 * _STRIDE:
             return None
         if np.isnan(take_off) or not close or (not before and fitting < 0.9):
-            note = _NO_FALL if before else "the take-off is not seen"
+            note = (
+                "the take-off is not seen"
+                if not before
+                else "the landing is not seen"
+                if last == len(times) - 1
+                else _NO_FALL
+            )
             return replace(flight, take_off=take_off if before else np.nan, parabola=None, note=note)
         if np.isnan(landing):
             return replace(flight, parabola=path if flawless else None, note="the landing is not seen")
@@ -259,14 +277,18 @@ class _Search:
             running_median(np.where(sure, y, np.nan), times, 0.2)
             for y in (self.centre[:, 1], np.fmin.reduce(self.joints[..., 1], 1))
         )
-        tops, found = find_peaks(np.nan_to_num(height), prominence=_HUMP, width=3, wlen=2 * round(6 / self.step) + 3)
+        # The clip or the track may end before the athlete comes down.
+        closed = np.nan_to_num(np.append(height, np.fmin.reduce(height)))
+        tops, found = find_peaks(closed, prominence=_HUMP, width=3, wlen=2 * round(6 / self.step) + 3)
         for top, first, last in zip(tops, found["left_ips"].astype(int), found["right_ips"].astype(int), strict=True):
             upper, before = slice(first, last + 1), within(times, times[first] - 4, times[first])
             rise = lowest[top] - np.quantile(lowest[before], 0.2)
             turns_over = self.over[upper].sum() > max(2, 0.1 / self.step) and not self.over[before].all()
             leaps = sure[upper].mean() > 0.6 and not self.firm[upper].any() and self.on_foot(*times[[first, first]])
             unbroken = not (np.abs(np.diff(self.centre[upper.start - 1 : last + 2, 1])) > 0.3 + 6 * self.step).any()
-            if rise > _HUMP and (turns_over or (leaps and unbroken)):
+            comes_down = height[top:].min() < height[top] - _HUMP
+            vaults = turns_over and rise > self.height and (self.downs < times[first]).any()
+            if vaults or (rise > _HUMP and comes_down and (turns_over or (leaps and unbroken))):
                 yield Flight(first, last, np.nan, np.nan, note="its take-off and landing are not clear")
 
     def on_foot(self, start: float, end: float) -> bool:
@@ -315,6 +337,8 @@ class _Search:
         high = (np.fmin.reduce(self.joints[followed, :, 1], 1) > floor + 0.45) & (centre[followed, 1] > floor + 1.4)
         if high.sum() >= max(3, 0.1 / self.step) and times[followed[high][0]] - before.take_off < 1.0:
             flight = Flight(first, followed[high][-1], before.take_off, np.nan, before, note=_NO_FALL)
+            if times[-1] - times[flight.last] < 0.2:
+                flight = replace(flight, note="the landing is not seen")
             return flight if self.on_foot(before.take_off, before.take_off) else None
         return None
 
