@@ -132,6 +132,8 @@ def test_gravity_finds_out_a_wrong_scale():
     motion = Motion(side_view(), metres_per_pixel=0.03)
     assert motion.flights()[["speed", "length"]].isna().all(axis=None) and motion.flights()["flight_time"][0] > 0.55
     assert float(said(motion).partition(", or ")[2].split()[0]) == pytest.approx(0.01, rel=0.05)
+    assert Motion(side_view(), 3, metres_per_pixel=0.08).flights()["length"].isna().tolist() == [True]
+    assert "slow-motion factor of 1.0 would fit" in said(Motion(side_view(), 0.8))
     with pytest.raises(InputError, match="in metres"):
         Motion(side_view(), height=187)
 
@@ -157,6 +159,12 @@ def test_a_clip_that_ends_or_begins_in_the_air_says_what_it_lacks():
     assert np.isnan([early.flight_time, early.length, early.landing]).all()
     (late,) = Motion(with_still_camera(side_view(frames=slice(35, None))), height=1.8).flights().itertuples()
     assert late.kind == "not measured" and "take-off is not seen" in late.note and np.isnan(late.speed)
+
+
+def test_one_step_and_one_landing_in_view_are_enough(shared):
+    track = track_clip(shared / "data/footage/long_jump_phone.mp4", outlines=False, start=0.4)
+    (flight,) = Motion(track).flights().itertuples()
+    assert flight.take_off_frame == pytest.approx(18, abs=1) and flight.landing_frame == pytest.approx(37, abs=1)
 
 
 def test_a_flight_through_a_blurred_pan_is_named_and_not_measured():

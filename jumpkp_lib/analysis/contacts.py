@@ -121,6 +121,7 @@ def find_contacts(joints: np.ndarray, times: np.ndarray, confidence: np.ndarray,
             last, off, leaves, (last_toe,) = _edge(
                 foot[:, 1:], times, sure > 0, run.start, run.stop - 1, away + heel_rise
             )
+            arrives = arrives and bool(down - times[0] > 0.05)  # an arrival needs a swing before it
             pushes = not centre[last, 1] < floor + _LOW * height
             places = heel[0], toe[0], last_toe[0], floor
             contact = Contact(side, first, last, down, off, arrives, leaves and pushes, pushes, *places)

@@ -129,7 +129,9 @@ def find_events(shot: Shot, times: np.ndarray, height: float | None, slow_motion
         if best.evidence > 1.5 * events.evidence and abs(np.log(pace)) > np.log(least):
             events = again if (again := _search(shot, times, height, pace)).evidence > events.evidence else events
     centre, own = centre_of_mass(events.levelled(shot.joints)), times / events.pace
-    flights = [_checked(flight, shot, centre, own, first_frame) for flight in _jumps(events.flights, own)]
+    flights = [
+        _checked(flight, shot, centre, own, first_frame) for flight in _jumps(events.flights, own[shot.seen.any(1)])
+    ]
     if not events.contacts:
         soles = np.fmin.reduce(events.levelled(shot.joints)[..., 1], 1)
         events = replace(events, floor=float(np.nanquantile(soles, 0.1)))

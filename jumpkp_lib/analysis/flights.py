@@ -10,7 +10,7 @@ from ..body import SIDES, J, tilt
 from .anatomy import centre_of_mass, turned
 from .contacts import FIRM, RUNNING, Contact
 from .parabola import GRAVITY, NEAR, Parabola, change_of_pace, fit_parabola
-from .shots import HEAD_ON, OBLIQUE
+from .shots import HEAD_ON
 from .signals import frame_time, running_median, within
 
 #: The shortest and longest flight of a jump, in seconds. A shorter one is a running stride.
@@ -167,6 +167,8 @@ class _Search:
             if first == 0 and self._has_left(arc):
                 return None
             time = arc.start + (np.nanmedian(foot) + _BEHIND * self.height - way * arc.x) / abs(arc.vx)
+        elif time < times[0] - self.step / 2:
+            return None
         return int(np.abs(times - time).argmin()) if -0.05 < time - times[first] < 0.2 else None
 
     def _has_left(self, arc: Parabola) -> bool:
@@ -244,8 +246,9 @@ class _Search:
             or centre[apex, 1] < contact.floor + _ABOVE * self.height
         ):
             return None
-        side_on = np.mean(self.turned[inside] < OBLIQUE) > 0.8
-        if not (self.on_foot(start, end) or (flawless and side_on and contact)) or np.quantile(trust, 0.7) < _TRUSTED:
+        # One step is enough where it is seen from the side, on one foot, and the arc fits well.
+        steps = contact and self.alone(contact) and fitting > 0.9 and np.median(self.turned[inside]) < HEAD_ON
+        if not (self.on_foot(start, end) or steps) or np.quantile(trust, 0.7) < _TRUSTED:
             return None
         # A free fall that ends in plain view, with nothing to land on, was none.
         in_view = (self.trust[within(times, end, end + 0.3)] > _TRUSTED).sum()

@@ -81,8 +81,9 @@ class Scene:
     @property
     def sized(self) -> float:
         """`scale` where lengths can be trusted; NaN where gravity and the athlete's size both contradict it."""
-        off = np.log([self.pull * self.scale, self.scale])
-        return np.nan if self.known_length and self.timed == 1 and (np.abs(off) > np.log(_SCALE)).all() else self.scale
+        # Where the timing is wrong, gravity cannot speak, and the athlete's size alone decides.
+        off = np.log([self.pull * self.scale if self.timed == 1 else self.scale, self.scale])
+        return np.nan if self.known_length and (np.abs(off) > np.log(_SCALE)).all() else self.scale
 
 
 def scenes_of(

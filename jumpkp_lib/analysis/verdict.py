@@ -14,6 +14,8 @@ from .signals import runs
 
 #: Gravity that is off by more than this factor is worth a word, though the values stand.
 _NOTABLE = 1.2
+#: The heights in metres at which gravity is taken to fit an athlete of unknown size.
+_HEIGHTS = (1.35, 2.15)
 _MOST = 4
 
 
@@ -98,6 +100,12 @@ def _gravity(scene: Scene, slow_motion: float, metres_per_pixel: float | None, h
         )
     if not (metres_per_pixel or height):
         tall = scene.shot.stature * scene.events.metres / scene.pull
+        if not _HEIGHTS[0] < tall < _HEIGHTS[1]:
+            factor = slow_motion / np.sqrt(scene.pull)
+            return (
+                f"Gravity: in {where} it would take an athlete {tall:.1f} m tall. "
+                f"For one of usual height, a slow-motion factor of {factor:.1f} would fit."
+            )
         return f"Gravity: fits the stated speed in {where} if the athlete is about {tall:.1f} m tall."
     pull = scene.pull * np.nan_to_num(scene.scale, nan=1)
     reads = f"Gravity: reads {GRAVITY * pull:.1f} m/s² in {where}"
@@ -122,7 +130,7 @@ def _jumps(scenes: list[Scene], flights: pd.DataFrame) -> Iterator[str]:
         yield f"Not measured: {_few(unmeasured['note'], '; ')}."
     elif not spans:
         stands = any(scene.events.contacts for scene in scenes)
-        why = " No foot stands still, as on skis or a treadmill, or behind a camera that travels."
+        why = " No foot is seen to stand: the feet are hidden, or on skis or a treadmill, or the camera travels."
         yield "Flights: none found." + why * (not stands)
 
 
