@@ -90,6 +90,8 @@ class Follower:
         best = look(moving or expected)
         if best < settings.doubtful and not in_doubt:
             moving = self._on_what_moves(frames, row, expected)
+        if best < settings.doubtful and moving and (ahead := self._on_sure_path(time, picture, moving)):
+            return ahead
         held = moving or expected
         if best < settings.one_pass:
             crop = tried[0].pose.upright if best > settings.doubtful else held
@@ -130,6 +132,15 @@ class Follower:
         excess = np.maximum([(shrunk - 0.3) / 0.4, (jump - 0.08) / 0.2, (growth - 0.2) / 0.6, unlike - 0.8], 0).sum()
         seen.match *= float(np.exp(-(excess**2)))
         return seen
+
+    def _on_sure_path(self, time: float, picture: np.ndarray, moving: Crop) -> Observation | None:
+        """The athlete, if they are plainly where they were last heading, and what moves is something else."""
+        settings, ahead = self.settings, self.sure_path.crop(time, self.settings.patience)
+        apart = np.linalg.norm(ahead.centre - moving.centre) / moving.width
+        if time - self.sure_path.time > settings.patience or apart < 0.05:
+            return None
+        seen = self._matched(self.observer.observe(picture, replace(ahead, mirrored=True), True), ahead)
+        return seen if seen.match > settings.doubtful else None
 
     def _on_own_path(self, time: float, picture: np.ndarray, expected: Crop) -> Observation | None:
         """The athlete, if they kept going while the path was drawn to somebody else. The path returns to them."""
