@@ -167,6 +167,18 @@ def test_one_step_and_one_landing_in_view_are_enough(shared):
     assert flight.take_off_frame == pytest.approx(18, abs=1) and flight.landing_frame == pytest.approx(37, abs=1)
 
 
+def test_a_standing_jump_that_is_cut_in_the_air_is_named_and_not_measured(shared):
+    track = track_clip(shared / "data/footage/standing_long_jump.mp4", outlines=False, end=3.5)
+
+    def flights(frames, slow_motion=1):
+        part = {name: getattr(track, name)[frames] for name in ("times", "values", "status", "camera")}
+        return Motion(replace(track, **part), slow_motion, height=1.75).flights()
+
+    assert flights(slice(None))["kind"].tolist() == ["jump"]
+    assert "gravity disagrees" in flights(slice(None), 1.2)["note"][0]
+    assert flights(slice(68))["kind"].tolist() == flights(slice(57, None))["kind"].tolist() == ["not measured"]
+
+
 def test_a_flight_through_a_blurred_pan_is_named_and_not_measured():
     camera = filmed().camera.copy()
     camera[34:46:2, :-1] = camera[34:46:2, -1, 3:] = np.nan

@@ -167,7 +167,7 @@ class _Search:
             if first == 0 and self._has_left(arc):
                 return None
             time = arc.start + (np.nanmedian(foot) + _BEHIND * self.height - way * arc.x) / abs(arc.vx)
-        elif time < times[0] - self.step / 2:
+        elif time < times[0] + 0.05:  # the height alone cannot tell this from a take-off just before the shot
             return None
         return int(np.abs(times - time).argmin()) if -0.05 < time - times[first] < 0.2 else None
 
@@ -343,7 +343,16 @@ class _Search:
             if times[-1] - times[flight.last] < 0.2:
                 flight = replace(flight, note="the landing is not seen")
             return flight if self.on_foot(before.take_off, before.take_off) else None
+        if not after and before.leaves and last in followed and self._ends_aloft(before):
+            return Flight(first, last, before.take_off, np.nan, before, note="the landing is not seen")
         return None
+
+    def _ends_aloft(self, before: Contact) -> bool:
+        """Whether the shot ends within a flight's time of this push, with the body higher than in any stride."""
+        times, end = self.times, within(self.times, self.times[-1] - 0.05, self.times[-1])
+        risen = np.median(self.centre[end, 1]) - self.centre[before.last, 1] > _STRIDE
+        clear = np.median(self.sole[end]) > before.floor + _STRIDE and self.trust[end].min() > _TRUSTED
+        return bool(risen and clear and times[-1] - before.take_off < 1 and self.on_foot(*[before.take_off] * 2))
 
 
 def find_flights(

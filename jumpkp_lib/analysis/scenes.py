@@ -16,6 +16,8 @@ from .signals import rate_of, running_median, smooth
 _CUTOFFS, _HERTZ = (6.0, 15.0), 2.0
 #: Gravity may read this many times too high or too low before the timing, or the scale, is taken to be wrong.
 _TIMING, _SCALE = 1.8, 1.5
+#: Gravity that is off by more than this factor is reported, though the values stand.
+_NOTABLE = 1.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +79,11 @@ class Scene:
     def timed(self) -> float:
         """1 where times can be trusted; NaN where the shot plays at another speed than was stated."""
         return np.nan if self.events.pace != 1 or abs(np.log(self.pull)) > np.log(_TIMING) else 1.0
+
+    @property
+    def disagrees(self) -> bool:
+        """Whether gravity is notably off. That has a meaning only where the user's unit is metres."""
+        return bool(abs(np.log(self.pull * np.nan_to_num(self.scale, nan=1))) >= np.log(_NOTABLE))
 
     @property
     def sized(self) -> float:

@@ -165,11 +165,19 @@ def _run_up(scene: Scene, centre: np.ndarray, flight: Flight) -> float:
     return speed if speed > RUNNING / 2 else np.nan
 
 
+def _runs(flight: Flight) -> bool:
+    return bool(flight.parabola and abs(flight.parabola.vx) > RUNNING)
+
+
+def _remark(row: dict[str, Any], note: str) -> None:
+    row["note"] = f"{row['note']}; {note}".removeprefix("; ")
+
+
 def _chains(flights: list[Flight]) -> list[list[Flight]]:
     """Flights in groups, in which each one's landing is the next one's running take-off."""
     chains: list[list[Flight]] = []
     for flight in flights:
-        link, runs = flight.before, flight.parabola and abs(flight.parabola.vx) > RUNNING
+        link, runs = flight.before, _runs(flight)
         if chains and link and runs and chains[-1][-1].after == link and link.take_off - link.touch_down < FIRM:
             chains[-1].append(flight)
         else:
@@ -218,6 +226,11 @@ def flight_table(scenes: list[Scene], angles: list[pd.DataFrame], unit: str) -> 
         for chain in _chains(scene.events.flights):
             run_ups = [_run_up(scene, centre, chain[0]), *[np.nan] * (len(chain) - 1)]
             new = [_flight_row(scene, f, rotation, v, f is not chain[-1]) for f, v in zip(chain, run_ups, strict=True)]
+            if new[0].get("horizontal_speed", 0) > 0 and _runs(chain[0]) and np.isnan(run_ups[0]):
+                _remark(new[0], "no run-up is seen")
+            for row in new:
+                if unit == "m" and scene.disagrees and np.isfinite(row.get("vertical_speed", np.nan)):
+                    _remark(row, "gravity disagrees with the stated speed or scale")
             if len(chain) == 3 and all(f.parabola for f in chain) and not (chain[0].is_stride or chain[2].is_stride):
                 total = sum(row["length"] for row in new)
                 for row, kind in zip(new, ("hop", "step", "jump"), strict=True):

@@ -12,8 +12,6 @@ from .scenes import Scene
 from .shots import HEAD_ON, OBLIQUE
 from .signals import runs
 
-#: Gravity that is off by more than this factor is worth a word, though the values stand.
-_NOTABLE = 1.2
 #: The heights in metres at which gravity is taken to fit an athlete of unknown size.
 _HEIGHTS = (1.35, 2.15)
 _MOST = 4
@@ -109,7 +107,7 @@ def _gravity(scene: Scene, slow_motion: float, metres_per_pixel: float | None, h
         return f"Gravity: fits the stated speed in {where} if the athlete is about {tall:.1f} m tall."
     pull = scene.pull * np.nan_to_num(scene.scale, nan=1)
     reads = f"Gravity: reads {GRAVITY * pull:.1f} m/s² in {where}"
-    if abs(np.log(pull)) < np.log(_NOTABLE):
+    if not scene.disagrees:
         return f"{reads}, which agrees with the scale and the speed."
     given, words = (metres_per_pixel, "{:.3g} m a pixel") if metres_per_pixel else (height or 0, "a height of {:.2f} m")
     cures = f"A slow-motion factor of {slow_motion / np.sqrt(pull):.2f}, or {words.format(given / pull)}, would fit."

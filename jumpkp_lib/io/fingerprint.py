@@ -81,7 +81,7 @@ def _read(code: CodeType) -> tuple[bytes, frozenset[str], frozenset[str], frozen
     return digest.digest(), frozenset(named), frozenset(mentioned), frozenset(imported)
 
 
-def _listing(folder: Path) -> list[object]:
+def _listing(folder: Path) -> list[tuple[str, int, int]]:
     """Name, size and time of the files that lie directly in a folder."""
     return sorted(
         (path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in folder.glob("*") if path.is_file()

@@ -140,7 +140,7 @@ class Follower:
         if time - self.sure_path.time > settings.patience or apart < 0.05:
             return None
         seen = self._matched(self.observer.observe(picture, replace(ahead, mirrored=True), True), ahead)
-        return seen if seen.match > settings.doubtful else None
+        return seen if seen.match > settings.clear else None
 
     def _on_own_path(self, time: float, picture: np.ndarray, expected: Crop) -> Observation | None:
         """The athlete, if they kept going while the path was drawn to somebody else. The path returns to them."""
