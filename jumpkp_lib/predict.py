@@ -26,7 +26,6 @@ from .pictures.overlay import draw, write_overlay_video
 from .queries import Queries
 from .skeletons import FACE
 from .track import Track
-from .tracking.saved import outlined, saved_track, track_saved
 
 if TYPE_CHECKING:
     from .io.keypoints import People
@@ -113,6 +112,8 @@ class _Job:
             raise InputError("a photo has only frame 0, but its box names another")
         picture, box = read_photo(given.path), given.boxes.get(0)
         if given.people:
+            from .tracking.saved import outlined, saved_track
+
             track = outlined(saved_track(given.people, np.zeros(1), given.boxes), [picture], self.model, self.outlines)
             athlete, notes = track.body[0], self._rows(table, source, track)
         elif isinstance(athlete := find_athlete(picture, box, self.model), Surface):  # type: ignore[assignment]
@@ -129,6 +130,7 @@ class _Job:
         from .analysis.exports import write_all
         from .analysis.motion import Motion
         from .pictures.clip_page import write_clip_page
+        from .tracking.saved import track_saved
         from .tracking.track import track_clip
 
         clip, options = Clip.of(given.clip or given.path), self.options
