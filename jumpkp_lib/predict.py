@@ -15,7 +15,7 @@ from .batch import Outcome, list_inputs, match_boxes, name_sources
 from .errors import InputError
 from .geometry.surface import Surface
 from .io.files import PathLike, content_key, write_text
-from .io.outputs import TABLE, Outputs, OutputSet, Request, numbered, sets_in
+from .io.outputs import FAILED, TABLE, Outputs, OutputSet, Request, numbered, sets_in
 from .io.photos import read_photo, write_photo
 from .io.points_file import points_file
 from .io.user_files import named_queries
@@ -39,7 +39,6 @@ _ENDINGS = {
 _MOST_MARKS, _LONGEST_STEM_IN_BYTES = 200, 200
 #: Seconds between rewritings of the table during a long batch.
 _PUBLISH_EVERY = 60
-_FAILED = "failed"
 
 
 @dataclass(frozen=True)
@@ -175,7 +174,7 @@ def _leave_failures(outputs: Outputs, failed: dict[str, str]) -> None:
     """Where an input failed and an earlier result of its name stays, say so in a file beside that result."""
     earlier = {one.name for one in sets_in(outputs.folder) if one.rows}
     for name in earlier & failed.keys():
-        request = Request(name, _FAILED, numbered(f"{_stem(name)}_failed"), lambda stem: [f"{stem}.txt"])
+        request = Request(name, FAILED, numbered(f"{_stem(name)}_failed"), lambda stem: [f"{stem}.txt"])
         text = f"The last run on {name} failed: {failed[name]}\nThe results of that name are from an earlier run.\n"
         outputs.write(request, partial(write_text, text=text))
 
@@ -196,7 +195,7 @@ def predict(paths: Sequence[PathLike], out: PathLike, options: Options | None = 
         outcome.problems += refused
         outcome.finished += len(batch) - len(refused)
         done = {own.name for own, *_ in batch}
-        outputs.discard(lambda one: one.input == _FAILED and one.name in done)
+        outputs.discard(lambda one: one.input == FAILED and one.name in done)
 
     with Outputs(out) as outputs:
         claimed, published_at = outputs.claim([given.request(options) for given in inputs]), time.monotonic()

@@ -45,10 +45,6 @@ class Skeleton:
         """Each point's spread for OKS."""
         return np.array([_SIGMAS.get(kind_of(name), _SIGMAS["ankle"]) for name in self.names])
 
-    def shared_with(self, other: Skeleton) -> Skeleton:
-        """The points that both schemes have."""
-        return Skeleton(tuple(name for name in self.names if name in other.names))
-
     def convert(self, values: np.ndarray, to: Skeleton) -> np.ndarray:
         """Values (..., points, n) in another scheme's order; NaN for the points that this one lacks."""
         padded = np.concatenate([values, np.full_like(values[..., :1, :], np.nan, dtype=float)], -2)

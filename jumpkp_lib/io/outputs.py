@@ -23,6 +23,8 @@ from .points_file import replace_rows, row_hashes
 
 FORMAT = 1
 TABLE = "points.csv"
+#: The input hash of a failed run's note or report, which the next run of that name replaces.
+FAILED = "failed"
 
 
 @dataclass

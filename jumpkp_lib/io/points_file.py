@@ -18,12 +18,11 @@ from ..errors import InputError
 from ..queries import Queries
 from ..track import Track
 from .files import PathLike, atomic
-from .tables import as_text
+from .tables import as_text, from_text
 
 HEADER = "source,frame,time,point,part,along,across,x,y,confidence\n"
 _FIRST_CELL = re.compile(rb'("([^"]|"")*"|[^,\r\n]*),?')
 _ENDS_IN_QUOTES = re.compile(rb'(?:(?:"(?:[^"]|"")*+"|(?!"))[^,]*+,)*+"(?:[^"]|"")*+')
-_UNESCAPE = re.compile(r"^'(?='*[=+\-@\t\r])")
 
 
 def _cell(text: str) -> str:
@@ -91,7 +90,7 @@ def _records(path: Path) -> Iterator[tuple[str, bytes]]:
             if not row.startswith(start):
                 start = _FIRST_CELL.match(row)[0]  # type: ignore[index]
                 cell = next(csv.reader([start.decode(errors="replace")]), None) or [""]
-                source, start = _UNESCAPE.sub("", cell[0]), start if start.endswith(b",") else b"\0"
+                source, start = from_text(cell[0]), start if start.endswith(b",") else b"\0"
             yield source, row.rstrip(b"\r\n") + b"\n"
 
 

@@ -56,8 +56,13 @@ def read_text(path: PathLike) -> str:
 
 
 def as_text(value: str) -> str:
-    """A cell that no spreadsheet takes for a formula. `Table.text` undoes it."""
+    """A cell that no spreadsheet takes for a formula. `from_text` undoes it."""
     return f"'{value}" if _FORMULA.match(value) else value
+
+
+def from_text(cell: str) -> str:
+    """The value that `as_text` made this cell of."""
+    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
 
 
 def write_table(path: PathLike, table: pd.DataFrame, **options: object) -> Path:
@@ -181,7 +186,7 @@ class Table:
 def _name(cell: str) -> str:
     """Names that look the same are the same, whatever their spaces and accents are made of."""
     name = unicodedata.normalize("NFC", re.sub(_SPACE, " ", cell).rstrip("\0"))
-    return name[1:] if name[:1] == "'" and _FORMULA.match(name) else name
+    return from_text(name)
 
 
 def _float(cell: str) -> float:

@@ -23,15 +23,13 @@ from traitlets.config import Config
 
 from ..errors import InputError, index_of
 from ..io.files import content_key, file_hash
-from ..io.outputs import Outputs, Request, numbered, sets_in
+from ..io.outputs import FAILED, Outputs, Request, numbered, sets_in
 from .pages import write_index, write_report
 from .record import publish_notebook
 
 _PACKAGE = Path(__file__).parents[1]
 #: In an installed package, or beside it in a checkout.
 NOTEBOOKS = next(filter(Path.is_dir, (_PACKAGE / "notebooks", _PACKAGE.parent / "notebooks")), _PACKAGE)
-#: The input hash of a failed run's report, which the next run of that notebook replaces.
-_FAILED = "failed"
 
 
 class _OwnKernel(AsyncKernelManager):
@@ -103,14 +101,14 @@ def _report(notebook: Path, parameters: dict[str, object], outputs: Outputs) -> 
     write = partial(write_report, executed, failure=failure)
     if failure:
         stems = chain([name], numbered(f"{name}_failed"))
-        return outputs.write(Request(name, _FAILED, stems, lambda stem: [f"{stem}.html"]), write).name, failure
+        return outputs.write(Request(name, FAILED, stems, lambda stem: [f"{stem}.html"]), write).name, failure
     write(work / f"{name}.html")
     made = sets_in(work)
     (work / notebook.name).unlink()
     files = {path.relative_to(work).as_posix(): path for path in sorted(work.rglob("*")) if path.is_file()}
     files = {file: path for file, path in files.items() if not file.startswith(".jumpkp/")}
     given = {key: value for key, value in parameters.items() if key != "out"}
-    outputs.discard(lambda one: (one.name, one.input) == (name, _FAILED))
+    outputs.discard(lambda one: (one.name, one.input) == (name, FAILED))
     own = publish_notebook(outputs, name, content_key([one.input for one in made], _resolved(given)), files)
     return f"{own.stem}.html", None
 
