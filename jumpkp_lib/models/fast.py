@@ -1,4 +1,4 @@
-"""The default model at less effort: the small networks search and follow, and the large one looks once at a photo."""
+"""The default model at less effort: the small networks do the work, and the large one looks at a doubtful photo."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,10 +16,12 @@ from .upright import QUARTERS, box_score, fuse, ranked
 
 #: The `box_score` from which the detector's first proposal is kept, and the score under which nobody is there.
 _ENOUGH, _ABSENT = 0.6, 0.15
+#: The score from which the large network seldom changes which joints are right.
+_CLEAR = 0.65
 
 
 class FastModel:
-    """A `Model`. In a clip every joint is BlazePose full's own, and ``large`` only adds the outlines."""
+    """A `Model`. In a clip or a clear photo every joint is BlazePose full's own, and ``large`` adds the outlines."""
 
     head, skeleton = HEAD, SKELETON
 
@@ -61,7 +63,9 @@ class FastModel:
     find = encode
 
     def refined(self, picture: np.ndarray, rough: Pose, outlines: bool = True) -> Surface:
-        """One pass of the large network over the person whom a small one has found."""
+        """The person whom a small network has found. If it is in doubt, the large one looks once instead."""
+        if rough.score > _CLEAR:
+            return self.body(picture, [rough], outlines)
         pose = self.large.look(picture, replace(rough.upright, mirrored=True), outlines)
         if max(pose.score, rough.score) < _ABSENT:
             return Surface.nobody(outlines, len(self.skeleton))

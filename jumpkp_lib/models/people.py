@@ -147,10 +147,12 @@ def _looks(picture: np.ndarray, poses: Sequence[Pose], threshold: float) -> Iter
 
 
 def plain_pose(picture: np.ndarray) -> Pose | None:
-    """The pose of a fairly prominent person, if one look of the small networks at the unturned picture finds one."""
-    poses = [pose for pose in _spotted(picture, QUARTERS[:1]) if pose.score > _SEEN]
-    prominence = _prominence(_rows(poses, 0), picture)
-    return poses[prominence.argmax()] if (prominence > _FAIRLY_PLAIN).any() else None
+    """The pose of a fairly prominent person, from the first rotation at which the small networks find one."""
+    for turn in (0, 180, 90, 270):
+        poses = [pose for pose in _spotted(picture, [turn]) if pose.score > (_SURE if turn else _SEEN)]
+        if ((prominence := _prominence(_rows(poses, 0), picture)) > _FAIRLY_PLAIN).any():
+            return poses[prominence.argmax()]
+    return None
 
 
 def search_people(picture: np.ndarray) -> Iterator[np.ndarray]:
