@@ -107,9 +107,7 @@ class DefaultModel:
     def around(self, picture: np.ndarray, joints: np.ndarray, poses: Sequence[Pose], outlines: bool) -> Surface:
         """The body on joints (20, 3). Its outlines are the mean over the passes that kept their features."""
         found = [self.outline(pose, joints) for pose in poses if outlines and pose.features]
-        face = poses[0].extras.copy()
-        face[:, :2] += joints[0, :2] - poses[0].joints[0, :2]
-        face[:, 2] *= joints[0, 2]
+        face = poses[0].face_on(joints) * (1, 1, joints[0, 2])
         return Surface(joints, np.mean(found, axis=0) if found else None, face).inside(picture.shape)
 
     def complete(self, picture: np.ndarray, joints: np.ndarray, outlines: bool = True) -> Surface:

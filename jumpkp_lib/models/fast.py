@@ -47,8 +47,8 @@ class FastModel:
 
     def body(self, picture: np.ndarray, poses: Sequence[Pose], outlines: bool = True) -> Surface:
         """See `Model`. The joints are the same with and without outlines."""
-        joints, best = fuse(poses), poses[0]
-        face = (best.extras + np.append(joints[0, :2] - best.joints[0, :2], 0)) * (1, 1, joints[0, 2])
+        joints = fuse(poses)
+        face = poses[0].face_on(joints) * (1, 1, joints[0, 2])
         sections = self.large.complete(picture, joints).sections if outlines else None
         return Surface(joints, sections, face).inside(picture.shape)
 

@@ -132,8 +132,7 @@ class FusedModel(DefaultModel):
             return None
         pose = self._as_dino_sees(picture, heatmaps[1], outlines)
         joints = self.fused([pose], ordered)
-        face = pose.extras + np.append(joints[0, :2] - pose.joints[0, :2], 0)
-        return Pose(joints, pose.crop, aligned_crop(joints[:, :2]), pose.features, face, final=True)
+        return Pose(joints, pose.crop, aligned_crop(joints[:, :2]), pose.features, pose.face_on(joints), final=True)
 
     def body(self, picture: np.ndarray, poses: Sequence[Pose], outlines: bool = True) -> Surface:
         """See `Model`."""

@@ -45,6 +45,10 @@ class Pose:
         """The mean confidence of the twelve limb joints."""
         return float(self.joints[LIMB_JOINTS, 2].mean())
 
+    def face_on(self, joints: np.ndarray) -> np.ndarray:
+        """The ``extras``, taken as face points and moved with the head to where other joints (20, 3) have it."""
+        return self.extras + np.append(joints[0, :2] - self.joints[0, :2], 0)
+
 
 class Model(Protocol):
     """What `load_model` returns. Pictures are RGB bytes, and boxes are x, y, width, height in pixels.
