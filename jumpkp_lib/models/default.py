@@ -110,16 +110,17 @@ class DefaultModel:
         face = poses[0].face_on(joints) * (1, 1, joints[0, 2])
         return Surface(joints, np.mean(found, axis=0) if found else None, face).inside(picture.shape)
 
-    def complete(self, picture: np.ndarray, joints: np.ndarray, outlines: bool = True) -> Surface:
+    def complete(self, picture: np.ndarray, joints: np.ndarray, outlines: bool = True, recover: bool = True) -> Surface:
         """A body around another source's joints (20, 3), which stay as they are.
 
         A missing joint is taken from this model where it sees the same limb. Otherwise a hand or foot is guessed, at
         confidence 0, and any other joint stays missing, as do the outlines of the parts that end in it.
+        With ``recover``, a doubtful pass is followed by the slower look.
         """
         if np.isnan(body_size(joints[:, :2])):
             return Surface(joints, Surface.nobody(outlines).sections)
         pose = self.look(picture, aligned_crop(guessed(joints)[:, :2]), outlines)
-        if pose.score < PRESENT and (recovered := self.recover(picture, pose.crop, outlines)):
+        if recover and pose.score < PRESENT and (recovered := self.recover(picture, pose.crop, outlines)):
             pose = max(pose, recovered, key=lambda one: one.score)
         lent = np.where(pose.joints[:, 2:] > _LEAST_TO_LEND, pose.joints, (np.nan, np.nan, 0))
         joints = borrowed(joints, lent, np.isnan(joints[:, 0]))

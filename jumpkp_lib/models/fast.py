@@ -49,7 +49,7 @@ class FastModel:
         """See `Model`. The joints are the same with and without outlines."""
         joints = fuse(poses)
         face = poses[0].face_on(joints) * (1, 1, joints[0, 2])
-        sections = self.large.complete(picture, joints).sections if outlines else None
+        sections = self.large.complete(picture, joints, recover=False).sections if outlines else None
         return Surface(joints, sections, face).inside(picture.shape)
 
     def encode(self, picture: np.ndarray, box: np.ndarray, outlines: bool = True) -> Surface:

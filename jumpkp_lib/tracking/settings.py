@@ -56,12 +56,12 @@ class TrackerSettings:
     #: The time between measurements of how busy the picture is.
     activity_interval: float = 0.09
     #: The most bytes of decoded frames that are kept, to spare decoding them again.
-    kept_bytes: float = 240e6
+    kept_bytes: float = 150e6
 
 
 BEST = TrackerSettings()
 #: For the effort "fast", whose network is less often sure. A second pass of it gains little.
 FAST = TrackerSettings(
     one_pass=0.35, clear=0.45, doubtful=0.35, weak=0.2, lost=0.08, rotations=(60, -60), passes_a_frame=1.3,
-    camera_pixels=57_600, activity_interval=0.19, kept_bytes=480e6,
+    camera_pixels=57_600, activity_interval=0.19,
 )  # fmt: skip
