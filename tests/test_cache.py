@@ -119,7 +119,7 @@ def test_an_edit_of_the_head_is_seen_and_a_damaged_graph_is_made_again(tmp_path,
     def run():
         return subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
 
-    for file in own.glob("networks/*.bin"):
+    for file in [*own.glob("networks/*.bin"), *own.glob("networks/*.blob")]:
         if file.stat().st_size > 2e7:
             file.unlink()
             file.write_bytes(b"cut short")

@@ -13,6 +13,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from ..errors import index_of
@@ -25,6 +26,14 @@ import openvino as ov  # noqa: E402
 
 _FULL = ContextVar("full precision", default=False)
 _BUILDING = threading.RLock()
+#: OpenVINO keeps kernels for each size of picture: by default a gigabyte of them for a mixed folder.
+_SETTINGS = {"ENABLE_CPU_PINNING": False, "CPU_RUNTIME_CACHE_CAPACITY": 200}
+
+
+@cache
+def _processor() -> list[object]:
+    about = (ov.Core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"))
+    return [*about, cv2.getCPUFeaturesLine()]
 
 
 @cache
@@ -64,18 +73,22 @@ class Network:
                     files = [store(name + kind, partial(shutil.copyfile, f"{folder}/graph{kind}")) for kind in kinds]
         self.key, self._files, self._large = name, files, large
         self._compiled, self._requests = dict[str, ov.CompiledModel](), threading.local()
+        #: The mapped files from which the compiled graphs read their weights.
+        self._blobs: list[ov.Tensor] = []
 
     def _compile(self, kind: str) -> ov.CompiledModel:
         with _BUILDING:
             if kind not in self._compiled:
-                # OpenVINO keeps kernels for each size of picture: by default a gigabyte of them for a mixed folder.
-                settings = {
-                    "INFERENCE_PRECISION_HINT": kind,
-                    "ENABLE_CPU_PINNING": False,
-                    "CPU_RUNTIME_CACHE_CAPACITY": 200,
-                }
-                core = ov.Core()
-                self._compiled[kind] = core.compile_model(core.read_model(*self._files), "CPU", settings)
+                core, settings = ov.Core(), _SETTINGS | {"INFERENCE_PRECISION_HINT": kind}
+
+                def export(path: Path) -> None:
+                    compiled = core.compile_model(core.read_model(*self._files), "CPU", settings)
+                    path.write_bytes(compiled.export_model().getbuffer())
+
+                # Loading a compiled graph takes a quarter of the time of compiling it, but it suits only one processor.
+                name = f"{self.key}_{fingerprint(settings, _processor())}.blob"
+                self._blobs.append(ov.Tensor(np.memmap(find(name) or store(name, export), mode="c"), True))
+                self._compiled[kind] = core.import_model(self._blobs[-1], "CPU", settings)
             return self._compiled[kind]
 
     def __call__(self, *inputs: np.ndarray) -> tuple[np.ndarray, ...]:
