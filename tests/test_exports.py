@@ -134,13 +134,14 @@ def test_movement_loads_every_point_asked_for_in_its_own_frame(tmp_path):
     track, queries = leap(), Queries.joints() + Queries.grid(stations=3) + Queries.on("torso", name="=a, b")
     track.status[30, J["left_knee"]], track.status[31, J["left_knee"]] = FILLED, SET
     poses = load_poses.from_dlc_file(write_deeplabcut(tmp_path / "a.csv", track, queries)).squeeze()
-    assert poses.keypoint.values.tolist() == [*queries.names[:-1], "'=a, b", *FACE.names] and len(queries) > 200
-    position = poses.position.transpose("time", "keypoint", "space").values
+    keypoint = next(name for name in poses.dims if name.startswith("keypoint"))  # plural in movement for Python 3.11
+    assert poses[keypoint].values.tolist() == [*queries.names[:-1], "'=a, b", *FACE.names] and len(queries) > 200
+    position = poses.position.transpose("time", keypoint, "space").values
     assert_allclose(position[FIRST:], np.hstack([track.points(queries).xy, track.values[:, 20:, :2]]), atol=1e-3)
     assert np.isnan(position[: FIRST + ENTRY]).all()
-    assert_allclose(poses.confidence.sel(keypoint="left_knee")[FIRST + 29 : FIRST + 32], [0.9, 0, 1])
+    assert_allclose(poses.confidence.sel({keypoint: "left_knee"})[FIRST + 29 : FIRST + 32], [0.9, 0, 1])
     few = load_poses.from_dlc_file(write_deeplabcut(tmp_path / "a.csv", track, queries[-2:]))
-    assert few.sizes["keypoint"] == 2
+    assert few.sizes[keypoint] == 2
 
 
 @pytest.mark.parametrize("skeleton", [Skeleton(JOINTS + FACE.names), COCO, SKI], ids=["default", "coco", "ski"])

@@ -44,6 +44,16 @@ def test_outlines_leave_a_fast_track_s_joints_as_they_are_and_lie_near_the_best_
     assert np.median(apart) < 0.08 * torso_length(best.joints[:, :2])
 
 
+@pytest.mark.parametrize("quarters", range(4))
+def test_fast_needs_neither_detr_nor_dinov2_for_a_plain_photo_at_any_turn(frames, monkeypatch, quarters):
+    for slow in ("people._detr", "fused.FusedModel.heatmaps"):
+        monkeypatch.setattr(f"jumpkp_lib.models.{slow}", None)
+    picture, model = np.ascontiguousarray(np.rot90(frames[100][240:480, 410:620], quarters)), jk.load_model("fast")
+    bare, outlined = (jk.find_athlete(picture, None, model, outlines) for outlines in (False, True))
+    assert abs((tilt(bare.joints[:, :2]) - 90 * quarters + 180) % 360 - 180) < 30
+    assert_allclose(outlined.joints, bare.joints, atol=0.01)
+
+
 def test_fast_finds_nobody_in_an_empty_box(frames):
     assert not jk.find_athlete(
         np.ascontiguousarray(frames[20][:300, 420:]), (30, 20, 120, 200), jk.load_model("fast")
